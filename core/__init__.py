@@ -1,0 +1,1 @@
+"""What the daemons must agree on: the site, time, features, messages and files."""

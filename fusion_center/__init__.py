@@ -1,0 +1,1 @@
+"""The daemon that gathers every node's features and turns them into fixes."""

@@ -1,0 +1,1 @@
+"""From frames to fixes: pooling, alignment and the tracker."""

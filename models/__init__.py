@@ -1,0 +1,1 @@
+"""Networks, their training and their export. Only this package needs torch."""

@@ -1,0 +1,1 @@
+"""A simulated sea, heard as live hydrophones, as files or as training data."""

@@ -1,0 +1,1 @@
+"""Track a vessel live with a few cheap hydrophones."""
