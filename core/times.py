@@ -1,7 +1,9 @@
 """Times as text. Inside the program a time is Unix seconds."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -13,6 +15,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.I)
 _NAMED_ZONE = re.compile(r"\(?((?:UTC|GMT) ?[+-][\d:]+|\b[A-Z][A-Za-z]+/[A-Z][\w/+-]+)\)?$")
 _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED_DATE = re.compile(r"\d\d?\. ?\d\d?\. ?\d{4}")
+_SECONDS = re.compile(r"(?<=\d:\d\d:)[0-5]\d([.,]\d+)?(?!\d)")
 _EXAMPLE = "write it like 2027-01-02T10:00:00Z"
 
 
@@ -62,7 +65,7 @@ def parse_time(text: str, zone: tzinfo = UTC, *, day_first: bool | None = None) 
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        moment = _parse_spelled(text, day_first)
+        moment = _parse_by_minute(text, day_first)
     return unix_time(moment, zone)
 
 
@@ -78,6 +81,16 @@ def unix_time(moment: datetime, zone: tzinfo) -> float:
     return moment.timestamp()
 
 
+def _parse_by_minute(text: str, day_first: bool | None) -> datetime:
+    """Run the slow parser once a minute, since a table may have 1,500 rows in each."""
+    if seconds := _SECONDS.search(text):
+        with suppress(ValueError):  # raised again below, quoting the text as it was written
+            minute = _parse_spelled(_SECONDS.sub("00", text, count=1), day_first)
+            return minute + timedelta(seconds=float(seconds[0].replace(",", ".")))
+    return _parse_spelled(text, day_first)
+
+
+@lru_cache(maxsize=16)
 def _parse_spelled(text: str, day_first: bool | None) -> datetime:
     from dateutil import parser  # slow to import, and ISO 8601 never needs it
 

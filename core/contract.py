@@ -1,0 +1,72 @@
+"""What a tracker model promises, carried in its ONNX metadata. docs/models.md gives the tensors."""
+
+import math
+from enum import IntEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from hydrofix.core.site import Site
+
+METADATA_KEY = "hydrofix"
+MODEL_FILE = "tracker.onnx"
+INPUTS = ("levels_db", "elapsed_s", "state")
+OUTPUTS = ("position_m", "covariance_m2", "scene", "next_state")
+
+MIN_NODES = 3
+LONGEST_PAUSE_S = 30.0
+"""After a longer pause between steps, the state says nothing and starts afresh."""
+
+
+class Scene(IntEnum):
+    """The columns of a model's `scene` output, which holds their probabilities."""
+
+    EMPTY = 0
+    INSIDE = 1
+    OUTSIDE = 2
+
+
+class Contract(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+    version: Literal[1] = 1
+    kind: Literal["tracker"] = "tracker"
+    nodes_m: dict[str, tuple[float, float, float]]
+    """Ids and positions, in the order of the model's input."""
+    node_tolerance_m: float
+    step_s: float
+    band_hz: tuple[float, float]
+    coverage_m: list[tuple[float, float]]
+    conditions: dict[str, tuple[float, float]]
+    """The span of each site value that training covered, by its dotted key."""
+    presence_threshold: float
+    """A vessel is there when the probability that the scene is not empty exceeds this."""
+    widest_ellipse_m: float
+    """A fix whose 95% ellipse has a longer semi-major axis is unreliable."""
+    training: dict[str, Any] = {}
+    scores: dict[str, float] = {}
+
+    def misfit(self, site: Site) -> str | None:
+        """Why this model cannot serve a site, or None if it can."""
+        for node_id, position_m in zip(site.node_ids, site.positions_m, strict=True):
+            if node_id not in self.nodes_m:
+                return f"it was trained without node {node_id}"
+            moved_m = math.dist(position_m, self.nodes_m[node_id])
+            if moved_m > self.node_tolerance_m:
+                return f"node {node_id} is {moved_m:.1f} m from where it was in training"
+        if self.step_s != site.tracker.step_s:
+            return f"it steps every {self.step_s:g} s, not every {site.tracker.step_s:g} s"
+        if self.band_hz != site.band_hz:
+            return "it was trained for a band_hz of {:g} to {:g}".format(*self.band_hz)
+        for key, (lowest, highest) in self.conditions.items():
+            if not all(lowest <= value <= highest for value in site_values(site, key)):
+                return f"it was trained for {key} from {lowest:g} to {highest:g}"
+        return None
+
+
+def site_values(site: Site, dotted_key: str) -> tuple[float, ...]:
+    """A site's number, or span of numbers, under a key such as `sea.depth_m`."""
+    value: Any = site
+    for part in dotted_key.split("."):
+        value = getattr(value, part)
+    return value if isinstance(value, tuple) else (value,)

@@ -1,0 +1,89 @@
+"""The 40 ms frame: its place in time, and the 15 bytes that describe it.
+
+Frame k covers Unix time [0.04 k, 0.04 (k + 1)) on every node. The same packed record goes over
+the wire, into the store and through offline tracking, so all three see identical numbers.
+"""
+
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hydrofix.core.arrays import Complexes, Floats
+
+FRAMES_PER_SECOND = 25
+FRAME_S = 1 / FRAMES_PER_SECOND
+BIN_HZ = FRAMES_PER_SECOND
+OCTAVE_EDGES_HZ = (125, 250, 500, 1000, 2000, 4000, 8000)
+OCTAVES = len(OCTAVE_EDGES_HZ) - 1
+LOWEST_HZ = 125.0
+DEFAULT_BAND_HZ = (LOWEST_HZ, 8000.0)
+
+LEVEL_STEP_DB = 0.01
+OCTAVE_STEP_DB = 0.8
+PHASE_STEP_RAD = 2 * np.pi / 65536
+
+RECORD = np.dtype(
+    [
+        ("flags", "u1"),
+        ("level", "<i2"),
+        ("peak_bin", "<u2"),
+        ("peak_level", "<i2"),
+        ("peak_phase", "<u2"),
+        ("octaves", "u1", OCTAVES),
+    ]
+)
+Records = NDArray[Any]
+
+
+class Flag(IntFlag):
+    PRESENT = 1
+    """Set on every real frame, so that a zeroed record means "missing"."""
+    CLIPPED = 2
+    SILENT = 4
+    GAP = 8
+    """Audio was lost just before this frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    """Consecutive frames of one node, the first of which has the number `first`."""
+
+    first: int
+    records: Records
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.records)
+
+    def within(self, first: int, end: int) -> "Frames":
+        """The part that lies in frames `first` to `end`, which may be empty."""
+        first = max(first, self.first)
+        return Frames(first, self.records[first - self.first : max(end, first) - self.first])
+
+
+def levels_db(records: Records) -> Floats:
+    """The energy in the band, then the six octaves: (..., 7), NaN where an octave is unmeasured."""
+    levels = np.empty((*records.shape, 1 + OCTAVES), np.float32)
+    levels[..., 0] = records["level"] * LEVEL_STEP_DB
+    levels[..., 1:] = np.where(records["octaves"], records["octaves"] * OCTAVE_STEP_DB, np.nan)
+    return levels
+
+
+def peak_values(records: Records) -> Complexes:
+    """The FFT peak as an rms amplitude, with the phase of a cosine at the frame's start."""
+    amplitude = 10 ** (records["peak_level"] * (LEVEL_STEP_DB / 20))
+    values: Complexes = amplitude * np.exp(1j * PHASE_STEP_RAD * records["peak_phase"])
+    return values
+
+
+def band_bins(low_hz: float, high_hz: float) -> slice:
+    """The FFT bins whose centres lie in [low, high)."""
+    return slice(int(np.ceil(low_hz / BIN_HZ)), int(np.ceil(high_hz / BIN_HZ)))
+
+
+def bands_hz(band_hz: tuple[float, float]) -> list[tuple[float, float]]:
+    """The edges of the seven bands that `levels_db` reports."""
+    return [band_hz, *zip(OCTAVE_EDGES_HZ, OCTAVE_EDGES_HZ[1:], strict=False)]

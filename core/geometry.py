@@ -1,0 +1,59 @@
+"""Plane geometry of an array, and its place on the globe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hydrofix.core.arrays import Floats
+
+MAX_RADIUS_M = 30_000
+ELLIPSE_95 = 5.991
+"""The squared Mahalanobis radius that holds 95% of a two-dimensional Gaussian."""
+
+
+@dataclass(frozen=True)
+class LocalFrame:
+    """East and north, in metres, on the plane that touches WGS 84 at an origin."""
+
+    lat: float
+    lon: float
+
+    def to_metres(self, lat_lon: Floats) -> Floats:
+        """(..., 2) degrees to (..., 2) metres."""
+        from pymap3d import geodetic2enu
+
+        east, north, up = geodetic2enu(lat_lon[..., 0], lat_lon[..., 1], 0, self.lat, self.lon, 0)
+        # Keep the true distance, or a point across the globe would project close to the origin.
+        flat = np.maximum(np.hypot(east, north), 1e-9)
+        return np.stack([east, north], axis=-1) * (np.hypot(flat, up) / flat)[..., None]
+
+    def to_degrees(self, east_m: float, north_m: float) -> tuple[float, float]:
+        from pymap3d import enu2geodetic
+
+        lat, lon, _ = enu2geodetic(east_m, north_m, 0, self.lat, self.lon, 0)
+        return float(lat), float(lon)
+
+
+def find_stray(positions_m: Floats) -> tuple[int, float] | None:
+    """The index and distance of a node too far from the rest to be meant, if there is one."""
+    distances_m = np.linalg.norm(positions_m - np.median(positions_m, axis=0), axis=1)
+    farthest = int(distances_m.argmax())
+    if distances_m[farthest] <= MAX_RADIUS_M:
+        return None
+    return farthest, float(distances_m[farthest])
+
+
+def distance_outside_m(points_m: Floats, polygon_m: Floats) -> Floats:
+    """How far points (..., 2) lie beyond the nearest edge line of a convex polygon.
+
+    The polygon, (corners, 2), runs anticlockwise. The result is negative inside it.
+    """
+    edges = np.roll(polygon_m, -1, axis=0) - polygon_m
+    outward = edges[:, ::-1] * (1, -1) / np.linalg.norm(edges, axis=1, keepdims=True)
+    beyond: Floats = (points_m @ outward.T - (polygon_m * outward).sum(axis=1)).max(axis=-1)
+    return beyond
+
+
+def radius_m(polygon_m: Floats) -> float:
+    """The distance from a polygon's mean corner to its farthest."""
+    return float(np.linalg.norm(polygon_m - polygon_m.mean(axis=0), axis=1).max())

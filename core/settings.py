@@ -1,0 +1,75 @@
+"""Reading the TOML files that users write, with errors in their terms."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from hydrofix.core.errors import UserError
+
+
+class Settings(BaseModel):
+    """A table of a settings file. A misspelt key is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def _ascending(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("give the lower value first")
+    return span
+
+
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Span = Annotated[tuple[NotNegative, NotNegative], AfterValidator(_ascending)]
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def read_settings(path: Path, kind: type[SettingsT]) -> SettingsT:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        values = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}.") from None
+    return check_settings(values, kind, path)
+
+
+def check_settings(values: dict[str, Any], kind: type[SettingsT], source: Path) -> SettingsT:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise UserError(f"{source}: {_explain(first, values)}.") from None
+
+
+def _explain(problem: ErrorDetails, values: Any) -> str:
+    place = []
+    for part in problem["loc"]:
+        try:
+            values = values[part]
+        except (LookupError, TypeError):
+            values = None
+        if isinstance(part, str):
+            place.append(part)
+        elif isinstance(values, dict):
+            place[-1] += f" {values.get('id', part + 1)}"
+    if problem["type"] == "extra_forbidden":
+        reason = "there is no such key. Check its spelling, and the table it stands in"
+    elif problem["type"] == "missing":
+        reason = "a value is missing"
+    elif problem["type"] == "value_error":
+        reason = problem["msg"].removeprefix("Value error, ")
+    else:
+        reason = problem["msg"].replace("Input should", "should")
+        if not isinstance(problem["input"], dict | list):
+            reason += f", not {problem['input']!r}"
+    return f"{', '.join(place)}: {reason}" if place else reason

@@ -1,0 +1,227 @@
+"""The site file: where the hydrophones are, and how the network around them is set up."""
+
+import math
+from collections import Counter
+from datetime import tzinfo
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from hydrofix.core.arrays import Floats
+from hydrofix.core.errors import UserError
+from hydrofix.core.frames import DEFAULT_BAND_HZ, FRAMES_PER_SECOND, LOWEST_HZ
+from hydrofix.core.geometry import LocalFrame, find_stray
+from hydrofix.core.settings import NotNegative, Positive, Settings, Span, read_settings
+from hydrofix.core.times import parse_zone
+
+SITE_FILE = "site.toml"
+MAX_NODES = 1000
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]+$")]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
+
+
+class Hydrophone(Settings):
+    """The chain from pressure to samples."""
+
+    sensitivity_db: float = Field(-180, ge=-260, le=-100)
+    gain_db: float = Field(6, ge=-60, le=100)
+    peak_volts: Positive = 1.0
+
+    @property
+    def full_scale_db(self) -> float:
+        """The level, in dB re 1 µPa, of samples whose rms is 1."""
+        return 20 * math.log10(self.peak_volts) - self.sensitivity_db - self.gain_db
+
+
+class Node(Hydrophone):
+    id: str
+    position_m: tuple[float, float, float] | None = None
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+    depth_m: NotNegative | None = None
+
+    @field_validator("id", mode="before")
+    @classmethod
+    def _usable_as_a_file_name(cls, value: object) -> str:
+        text = str(value)
+        if not (text[:1].isalnum() and all(c.isalnum() or c in "._-" for c in text)):
+            raise ValueError("use letters, digits, '.', '_' and '-', starting with no punctuation")
+        if len(text) > 40:
+            raise ValueError("use at most 40 characters")
+        return text
+
+    @model_validator(mode="after")
+    def _placed_once(self) -> Self:
+        given = [value is not None for value in (self.lat, self.lon, self.depth_m)]
+        if not (all(given) if self.position_m is None else not any(given)):
+            raise ValueError("give either position_m, or lat, lon and depth_m")
+        return self
+
+
+class Origin(Settings):
+    lat: Latitude
+    lon: Longitude
+
+
+class Network(Settings):
+    host: Host = "127.0.0.1"
+    listen: Host = "127.0.0.1"
+    port: Port = 5570
+    encrypt: bool = True
+    feed_host: Host = "127.0.0.1"
+    feed_port: Port = 5571
+    bridge_host: Host = "127.0.0.1"
+    bridge_port: Port = 5572
+
+
+class Tracking(Settings):
+    model: Path | None = None
+    step_s: float = 1.0
+
+    @field_validator("step_s")
+    @classmethod
+    def _whole_frames(cls, step_s: float) -> float:
+        frames = step_s * FRAMES_PER_SECOND
+        if not 1 <= round(frames) <= FRAMES_PER_SECOND or abs(frames - round(frames)) > 1e-6:
+            raise ValueError("use a multiple of 0.04 s, up to 1 s")
+        return step_s
+
+    @property
+    def step_frames(self) -> int:
+        return round(self.step_s * FRAMES_PER_SECOND)
+
+
+class Sea(Settings):
+    """The water that the bridge simulates, and around which training varies."""
+
+    depth_m: float = Field(15, gt=0, le=11_000)
+    bottom_speed_mps: Positive = 1200
+    bottom_density_kgpm3: Positive = 1800
+    spreading: float = Field(1.7, ge=1, le=2.5)
+    theta: float = Field(0.5, ge=0, le=1)
+    noise_db: float = Field(63, ge=-100, le=150)
+
+
+class Target(Settings):
+    """The vessels to expect."""
+
+    depth_m: Positive = 2
+    speed_mps: Span = (1, 5)
+    level_db: Span = (140, 170)
+
+
+class Site(Settings):
+    version: Literal[1] = 1
+    name: str = "site"
+    sound_speed_mps: float = Field(1500, ge=100, le=2500)
+    position_error_m: NotNegative = 0.5
+    time_zone: str = "UTC"
+    origin: Origin | None = None
+    band_hz: Span = DEFAULT_BAND_HZ
+    tone_hz: Positive | None = None
+    hydrophone: Hydrophone = Field(default_factory=Hydrophone)
+    network: Network = Field(default_factory=Network)
+    tracker: Tracking = Field(default_factory=Tracking)
+    sea: Sea = Field(default_factory=Sea)
+    target: Target = Field(default_factory=Target)
+    nodes: list[Node] = Field(alias="node", min_length=1, max_length=MAX_NODES)
+
+    _folder: Path = PrivateAttr(default=Path())
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _known_version(cls, version: object) -> object:
+        if isinstance(version, int) and version > 1:
+            raise ValueError("this file is for a newer hydrofix. Upgrade hydrofix")
+        return version
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, text: str) -> str:
+        parse_zone(text)
+        return text
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        low_hz, high_hz = self.band_hz
+        if low_hz < LOWEST_HZ or high_hz < low_hz + 100 or high_hz > 200_000:
+            raise ValueError(
+                f"band_hz must lie from {LOWEST_HZ:g} Hz to 200 kHz, and be at least 100 Hz wide"
+            )
+        if self.tone_hz is not None and not low_hz <= self.tone_hz <= high_hz:
+            raise ValueError("tone_hz must lie within band_hz")
+        # Key files are named after nodes, and some file systems ignore case.
+        name, count = Counter(node.id.casefold() for node in self.nodes).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"{count} nodes have the id {name}. Give each its own")
+        if self.origin is None and len({node.lat is None for node in self.nodes}) > 1:
+            raise ValueError("to mix position_m with lat and lon, set origin")
+        if stray := find_stray(self.positions_m):
+            index, distance_m = stray
+            raise ValueError(
+                f"node {self.nodes[index].id} is {distance_m / 1000:,.1f} km from the others. "
+                "Check its position for a typing error, or for lat and lon swapped"
+            )
+        return self
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def zone(self) -> tzinfo:
+        return parse_zone(self.time_zone)
+
+    @cached_property
+    def node_ids(self) -> tuple[str, ...]:
+        return tuple(node.id for node in self.nodes)
+
+    @cached_property
+    def local_frame(self) -> LocalFrame | None:
+        """The tie between metres and the globe: `origin`, or else the first node."""
+        anchor = self.origin or self.nodes[0]
+        if anchor.lat is None or anchor.lon is None:
+            return None
+        return LocalFrame(anchor.lat, anchor.lon)
+
+    @cached_property
+    def positions_m(self) -> Floats:
+        """East, north and up, shaped (nodes, 3)."""
+        return np.array([self._position_m(node) for node in self.nodes])
+
+    def _position_m(self, node: Node) -> tuple[float, float, float]:
+        if node.position_m is not None:
+            return node.position_m
+        assert self.local_frame is not None
+        assert node.depth_m is not None
+        east_m, north_m = self.local_frame.to_metres(np.array([node.lat, node.lon]))
+        return east_m, north_m, -node.depth_m
+
+    def index_of(self, node_id: str) -> int:
+        if node_id not in self.node_ids:
+            known = ", ".join(self.node_ids)
+            raise UserError(f"Site {self.name} has no node {node_id!r}. Its nodes are {known}.")
+        return self.node_ids.index(node_id)
+
+    def full_scale_db(self, node_id: str) -> float:
+        """A node's calibration: its own keys, over those of `[hydrophone]`."""
+        node = self.nodes[self.index_of(node_id)]
+        own = node.model_dump(include=set(Hydrophone.model_fields), exclude_unset=True)
+        return self.hydrophone.model_copy(update=own).full_scale_db
+
+
+def load_site(path: str | PathLike[str]) -> Site:
+    """Read a site from its folder or its file. Raises UserError, naming what is wrong."""
+    file = Path(path) / SITE_FILE if Path(path).is_dir() else Path(path)
+    if not file.exists():
+        raise UserError(f"There is no site at {file}. `hydrofix init DIR` makes one.")
+    site = read_settings(file, Site)
+    site._folder = file.parent
+    return site

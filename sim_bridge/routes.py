@@ -1,0 +1,68 @@
+"""Where a vessel goes: along given waypoints, or on a random tour of the array."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+
+from hydrofix.core.arrays import Floats
+from hydrofix.core.errors import UserError
+
+
+@dataclass(frozen=True)
+class Route:
+    """Straight legs between corners (n, 2), reached at the times (n,)."""
+
+    times_s: Floats
+    corners_m: Floats
+    repeats: bool = False
+
+    @classmethod
+    def through(cls, corners_m: Floats, speed_mps: Floats | float, repeats: bool = False) -> Self:
+        """Cover the legs at one speed, or at a speed each. Unless it repeats, it stops at the end."""
+        legs_m = np.linalg.norm(np.diff(corners_m, axis=0), axis=1)
+        return cls(np.concatenate([[0], np.cumsum(legs_m / speed_mps)]), corners_m, repeats)
+
+    def position_m(self, time_s: Floats | float) -> Floats:
+        """East and north, shaped (..., 2)."""
+        if self.repeats:
+            time_s = time_s % self.times_s[-1]
+        return np.stack([np.interp(time_s, self.times_s, axis) for axis in self.corners_m.T], -1)
+
+    def heading_rad(self, time_s: Floats | float) -> Floats:
+        """Anticlockwise from east, over the last two seconds."""
+        moved_m = self.position_m(time_s) - self.position_m(time_s - 2)
+        return np.asarray(np.arctan2(moved_m[..., 1], moved_m[..., 0]))
+
+
+def coverage_m(positions_m: Floats) -> Floats:
+    """The area inside the array: its convex hull, as anticlockwise corners (n, 2)."""
+    try:
+        return positions_m[ConvexHull(positions_m[:, :2]).vertices, :2]
+    except QhullError:
+        raise UserError(
+            "The nodes enclose no area to track in. It takes three or more, not all in one line."
+        ) from None
+
+
+def random_points_m(rng: np.random.Generator, polygon_m: Floats, count: int) -> Floats:
+    """Points (count, 2), uniform over a convex polygon."""
+    spokes = polygon_m[1:] - polygon_m[0]
+    areas = abs(spokes[:-1, 0] * spokes[1:, 1] - spokes[:-1, 1] * spokes[1:, 0])
+    triangle = rng.choice(len(areas), count, p=areas / areas.sum())
+    _, along, across = rng.dirichlet((1, 1, 1), count).T[..., None]
+    return np.asarray(polygon_m[0] + along * spokes[triangle] + across * spokes[triangle + 1])
+
+
+def random_tour(
+    rng: np.random.Generator, waypoints_m: Floats, speed_mps: tuple[float, float]
+) -> Route:
+    """An endless loop past waypoints (n, 2), with round turns and a speed that drifts in a span."""
+    loop = np.column_stack([waypoints_m, rng.uniform(*speed_mps, len(waypoints_m))])
+    # Cutting corners only ever averages, so the tour stays inside any convex area of its waypoints.
+    for cut in (0.15, 0.25, 0.25, 0.25):
+        leg = np.roll(loop, -1, axis=0) - loop
+        loop = np.stack([loop + cut * leg, loop + (1 - cut) * leg], axis=1).reshape(-1, 3)
+    corners_m = np.vstack([loop[:, :2], loop[:1, :2]])
+    return Route.through(corners_m, np.maximum(loop[:, 2], 1e-6), repeats=True)
