@@ -1,4 +1,7 @@
-"""Times as text. Inside the program a time is Unix seconds."""
+"""Times as text. Inside the program a time is Unix seconds.
+
+A ValueError from here gives the cause and the mend. The caller adds the place and the last stop.
+"""
 
 import re
 from contextlib import suppress
@@ -10,13 +13,16 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_UNIX_S = 1e11  # the year 5138, or 1973 if the number is in milliseconds
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.I)
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d{1,5})?E\+09")
 _PACKED_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6}(?:[.,]\d+)?)?")
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", re.I)
-_NAMED_ZONE = re.compile(r"\(?((?:UTC|GMT) ?[+-][\d:]+|\b[A-Z][A-Za-z]+/[A-Z][\w/+-]+)\)?$")
+_NAMED_ZONE = re.compile(r"\(?((?i:UTC|GMT) ?[+-][\d:]+|\b[A-Z][A-Za-z]+/[A-Z][\w/+-]+)\)?$")
 _YEAR_FIRST = re.compile(r"\d{4}")
 _DOTTED_DATE = re.compile(r"\d\d?\. ?\d\d?\. ?\d{4}")
 _SECONDS = re.compile(r"(?<=\d:\d\d:)[0-5]\d([.,]\d+)?(?!\d)")
-_EXAMPLE = "write it like 2027-01-02T10:00:00Z"
+# Nordic spreadsheets write 10.30.00 and file names 10-30-00, which ISO 8601 reads otherwise.
+_CLOCK_WITHOUT_COLONS = re.compile(r"([\d./-]{8,10})[ T_](\d\d?)([.-])(\d\d)(?:\3(\d\d))?(?!\d)")
+_EXAMPLE = "Write it like 2027-01-02T10:00:00Z"
 
 
 class DateOrderError(ValueError):
@@ -41,7 +47,7 @@ def parse_zone(text: str) -> tzinfo:
         return ZoneInfo(name)
     except (ValueError, KeyError, OSError):
         raise ValueError(
-            f"{text!r} is not a time zone: write UTC, an offset such as UTC-5 or +05:30, "
+            f"{text!r} is not a time zone. Write UTC, an offset such as UTC-5 or +05:30, "
             "or a name such as Europe/Oslo"
         ) from None
 
@@ -55,12 +61,17 @@ def parse_time(text: str, zone: tzinfo = UTC, *, day_first: bool | None = None) 
     text = text.strip()
     if packed := _PACKED_DATE.fullmatch(text):
         if not packed[2]:
-            raise ValueError(f"{text!r} could be a date or Unix seconds: {_EXAMPLE}")
+            raise ValueError(f"{text!r} could be a date or Unix seconds. {_EXAMPLE}")
         text = f"{packed[1]}T{packed[2]}"
+    elif clock := _CLOCK_WITHOUT_COLONS.match(text):
+        date, hour, _, minute, second = clock.groups("00")
+        text = f"{date} {hour}:{minute}:{second}{text[clock.end() :]}"
+    elif _ROUNDED_BY_SPREADSHEET.fullmatch(text):
+        raise ValueError(f"{text!r} has lost digits. Format the column as Number, and save again")
     elif _NUMBER.fullmatch(text):
         time_s = float(text.replace(",", "."))
         if abs(time_s) >= _MAX_UNIX_S:
-            raise ValueError(f"{text!r} is too large for Unix seconds: divide milliseconds by 1000")
+            raise ValueError(f"{text!r} is too large for Unix seconds. Divide milliseconds by 1000")
         return time_s
     try:
         moment = datetime.fromisoformat(text)
@@ -73,11 +84,11 @@ def unix_time(moment: datetime, zone: tzinfo) -> float:
     """Return Unix seconds, placing a bare time in `zone`. Refuses the hour of a clock change."""
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone)
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise ValueError(
-                f"{moment:%Y-%m-%d %H:%M:%S} came twice or never in {zone}, where the clocks "
-                "changed then: give its offset from UTC"
-            )
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        raise ValueError(
+            f"{moment:%Y-%m-%d %H:%M:%S} came twice or never in {moment.tzinfo}, where the clocks "
+            "changed then. Give its offset from UTC"
+        )
     return moment.timestamp()
 
 
@@ -102,7 +113,7 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
         if offset_s is not None:
             return timezone(timedelta(seconds=offset_s))
         if name:
-            raise ValueError(f"{text!r} has the zone {name}: write an offset such as UTC-5")
+            raise ValueError(f"{text!r} has the zone {name}. Write an offset such as UTC-5")
         return parse_zone(named_zone[1]) if named_zone else None
 
     def read(default: datetime = _EPOCH, *, day: bool = False, year: bool = False) -> datetime:
@@ -119,12 +130,12 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
         complete = moment == read(datetime(1972, 3, 3, tzinfo=UTC), day=bool(day_first))
         others = [read(day=True), read(year=True)] if day_first is None else []
     except (parser.ParserError, OverflowError):
-        raise ValueError(f"{text!r} is not a time: {_EXAMPLE}, or as Unix seconds") from None
+        raise ValueError(f"{text!r} is not a time. {_EXAMPLE}, or as Unix seconds") from None
     if not complete:
-        raise ValueError(f"{text!r} lacks a year, month or day: {_EXAMPLE}")
+        raise ValueError(f"{text!r} lacks a year, month or day. {_EXAMPLE}")
     for other in others:
         if other != moment:
             raise DateOrderError(
-                f"{text!r} could be {moment:%d %B %Y} or {other:%d %B %Y}: {_EXAMPLE}"
+                f"{text!r} could be {moment:%d %B %Y} or {other:%d %B %Y}. {_EXAMPLE}"
             )
     return moment
