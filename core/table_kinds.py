@@ -44,7 +44,7 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
     local = table.find_all("id", "x", "y", "z")
     columns = local or table.find_all("id", "lat", "lon", "depth")
     if not columns:
-        raise table.header_error("a column is missing: give id,x,y,z or id,lat,lon,depth")
+        raise table.header_error("a column is missing. Give id,x,y,z or id,lat,lon,depth.")
     id_column, *place_columns = columns
 
     nodes: list[dict[str, object]] = []
@@ -52,10 +52,10 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
     for row in table:
         node_id = row.cells[id_column]
         if not node_id:
-            raise table.error(row, "the id is blank: give every node one")
+            raise table.error(row, "the id is blank. Give every node one.")
         if (first := lines.setdefault(node_id.casefold(), row.line)) != row.line:
             raise table.error(
-                row, f"{node_id!r} is also on line {first}: give each node its own id"
+                row, f"{node_id!r} is also on line {first}. Give each node its own id."
             )
         place = _read_place(table, row, place_columns, f"node {node_id}", geographic=not local)
         if local:
@@ -64,7 +64,7 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
         lat, lon, depth_m = place
         if depth_m < 0:
             raise table.error(
-                row, f"node {node_id} has depth {depth_m:g}: give metres below the surface, from 0"
+                row, f"node {node_id} has depth {depth_m:g}. Give metres below the surface."
             )
         nodes.append({"id": node_id, "lat": lat, "lon": lon, "depth_m": depth_m})
     return nodes
@@ -76,7 +76,7 @@ def read_truth(path: Path, zone: tzinfo = UTC) -> TruthTable:
     local = table.find_all("time", "x", "y")
     columns = local or table.find_all("time", "lat", "lon")
     if not columns:
-        raise table.header_error("a column is missing: give time,x,y or time,lat,lon")
+        raise table.header_error("a column is missing. Give time,x,y or time,lat,lon.")
     time_column, *place_columns = columns
 
     values = array("d")  # a list of floats would take four times the memory
@@ -103,18 +103,18 @@ def read_levels(path: Path, node_ids: Sequence[str], zone: tzinfo = UTC) -> Iter
     time_column, track_column = table.find("time"), table.find("track")
     columns = [table.find(node_id) for node_id in node_ids]
     if time_column is None:
-        raise table.header_error("there is no time column: add one")
+        raise table.header_error("there is no time column. Add one, headed time.")
     if all(column is None for column in columns):
         raise table.header_error(
-            f"no column is a node's: head the levels with the site's ids, {', '.join(node_ids)}"
+            f"no column is a node's. Head the levels with the site's ids: {', '.join(node_ids)}."
         )
     if absent := [node for node, column in zip(node_ids, columns, strict=True) if column is None]:
-        log.warning("%s has no column for %s: taken as not heard", path, ", ".join(absent))
+        log.warning("%s has no column for %s, taken as not heard.", path, ", ".join(absent))
     used = {table.find(name) for name in known}
     if unused := [
         name for column, name in enumerate(table.headings) if name and column not in used
     ]:
-        log.warning("%s: ignoring columns that match no node: %s", path, ", ".join(unused))
+        log.warning("%s: ignoring columns that match no node: %s.", path, ", ".join(unused))
 
     return (
         LevelRow(
@@ -131,7 +131,7 @@ def _read_level(table: Table, row: Row, column: int | None) -> float:
         return math.nan
     level_db = table.number(row, column)
     if level_db == math.inf:
-        raise table.cell_error(row, column, "is not a level: give dB, or leave it blank")
+        raise table.cell_error(row, column, "is not a level. Give dB, or leave it blank.")
     return math.nan if level_db == -math.inf else level_db  # the logarithm of silence
 
 
@@ -141,11 +141,13 @@ def _read_place(
     place = [table.number(row, column) for column in columns]
     for column, value in zip(columns, place, strict=True):
         if not math.isfinite(value):
-            raise table.cell_error(row, column, f"leaves {owner} without a position: give a number")
+            raise table.cell_error(
+                row, column, f"leaves {owner} without a position. Give a number."
+            )
     if geographic and (abs(place[0]) > 90 or abs(place[1]) > 180):
         raise table.error(
             row,
-            f"{owner} is at lat {place[0]:g}, lon {place[1]:g}: give decimal degrees within ±90 "
-            "and ±180, and check that the two are not swapped",
+            f"{owner} is at lat {place[0]:g}, lon {place[1]:g}. Give decimal degrees within ±90 "
+            "and ±180, and check that the two are not swapped.",
         )
     return place

@@ -19,6 +19,7 @@ _HEADER_LINES = 100
 _SAMPLE_ROWS = 1000
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
 _SYNONYMS = {
+    "id": ("name",),
     "time": ("timestamp", "datetime", "time_s", "time_utc"),
     "x": ("x_m",),
     "y": ("y_m",),
@@ -27,8 +28,10 @@ _SYNONYMS = {
     "lon": ("longitude", "long", "lng"),
     "depth": ("depth_m",),
 }
-# Only our own units are dropped from a heading: "depth (ft)" must not pass for metres.
-_UNIT = re.compile(r"\s*[(\[](m|s|utc|°|deg|degrees|db[^)\]]*)[)\]]$")
+# Only our own units are dropped: "depth (ft)" must not pass for metres.
+_UNITS = r"(m|s|utc|°|deg|degrees(_north|_east)?|db[a-z]*( [^)\]]*)?)"
+_UNIT_IN_HEADING = re.compile(rf"\s*[(\[]{_UNITS}[)\]]$", re.I)
+_UNIT_CELL = re.compile(rf"[(\[]?{_UNITS}[)\]]?|-?", re.I)
 
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 _THOUSAND_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -54,7 +57,7 @@ class Table:
         self._day_first: bool | None = None
         sample = [cell for row in islice(self, _SAMPLE_ROWS) for cell in row.cells]
         if not sample:
-            raise UserError(f"{path} has a header but no rows: add them below it")
+            raise UserError(f"{path} has a header but no rows. Add them below it.")
         self._decimal_marks = {
             match[1]
             for cell in sample
@@ -62,7 +65,7 @@ class Table:
         }
 
     def __iter__(self) -> Iterator[Row]:
-        """Yield the rows, leaving out empty ones, comments and repeats of the header."""
+        """Yield the rows, leaving out empty ones, comments, units and repeats of the header."""
         width = len(self.headings)
         with self._open() as file:
             lines = islice(file, self._header_line, None)
@@ -77,23 +80,25 @@ class Table:
                     cells = _without_trailing_blanks(row.cells)
                     if not cells or cells == self.headings or _is_comment(cells):
                         continue
+                    if all(map(_UNIT_CELL.fullmatch, cells)):
+                        continue
                     # Between spaces a blank leaves no trace, so later cells would shift.
                     if len(cells) > width or (self._separator == " " and len(cells) < width):
                         raise self.error(
                             row,
                             f"{self._separator.join(cells)[:80]!r} has {len(cells)} cells under "
-                            f"{width} headings: give each heading one cell, and write decimals "
-                            "with a point",
+                            f"{width} headings. Give each heading one cell, and write decimals "
+                            "with a point.",
                         )
                     yield Row(row.line, cells + [""] * (width - len(cells)))
             except csv.Error as error:
-                raise self.error(Row(line, []), f"{error}: check the quotation marks") from None
+                raise self.error(Row(line, []), f"{error}. Check the quotation marks.") from None
 
     def find(self, name: str) -> int | None:
         """Return the index of the column `name`, whatever its case, or None."""
         for spelling in _spellings(name):
             if self._names.count(spelling) > 1:
-                raise self.header_error(f"{name!r} heads several columns: keep one")
+                raise self.header_error(f"{name!r} heads several columns. Keep one.")
             if spelling in self._names:
                 return self._names.index(spelling)
         return None
@@ -113,8 +118,8 @@ class Table:
                 raise self.cell_error(
                     row,
                     column,
-                    "could be thousands or a decimal: write every number in the file with a "
-                    "decimal point and no thousands separator",
+                    "could be thousands or a decimal. Write every number in the file with a "
+                    "decimal point and no thousands separator.",
                 )
         elif grouped := _GROUPED.fullmatch(text):
             text = text.replace(grouped[1], "")
@@ -122,12 +127,14 @@ class Table:
             return float(text.replace(",", "."))
         except ValueError:
             raise self.cell_error(
-                row, column, "is not a number: write it like -12.5, with no unit"
+                row, column, "is not a number. Write it like -12.5, with no unit."
             ) from None
 
     def time(self, row: Row, column: int, zone: tzinfo) -> float:
         """Return the cell's Unix time. A bare time is in `zone`, unless the heading says UTC."""
         text = row.cells[column]
+        if not text:
+            raise self.cell_error(row, column, "is not a time. Give every row one.")
         if "utc" in self.headings[column].lower():
             zone = UTC
         if _GROUPED.fullmatch(text):
@@ -139,13 +146,14 @@ class Table:
                 self._day_first = self._find_date_order(column)
                 return parse_time(text, zone, day_first=self._day_first)
         except ValueError as error:
-            raise self.error(row, str(error)) from None
+            raise self.error(row, f"{error}.") from None
 
     def error(self, row: Row, message: str) -> UserError:
         return UserError(f"{self.path}, line {row.line}: {message}")
 
     def cell_error(self, row: Row, column: int, message: str) -> UserError:
-        return self.error(row, f"{row.cells[column]!r} under {self.headings[column]} {message}")
+        cell = repr(row.cells[column]) if row.cells[column] else "the blank"
+        return self.error(row, f"{cell} under {self.headings[column]} {message}")
 
     def header_error(self, message: str) -> UserError:
         header = Row(self._header_line, self.headings)
@@ -173,7 +181,7 @@ class Table:
         with self._open() as file:
             lines = list(islice(file, _HEADER_LINES))
         if not any(line.strip() for line in lines):
-            raise UserError(f"{self.path} is empty: it needs a header and rows")
+            raise UserError(f"{self.path} is empty. Give it a header and rows.")
 
         def merit(split: tuple[int, str, list[str]]) -> tuple[int, bool]:
             number, _, cells = split
@@ -188,8 +196,8 @@ class Table:
         header = max(splits, key=merit)
         if not merit(header)[0]:
             raise UserError(
-                f"{self.path} has no header: begin it with a line that names its columns, "
-                f"from {', '.join(expected)}"
+                f"{self.path} has no header. Begin it with a line that names its columns, "
+                f"from {', '.join(expected)}."
             )
         return header
 
@@ -197,17 +205,19 @@ class Table:
     def _open(self) -> Iterator[TextIO]:
         try:
             if self.path.exists() and not self.path.is_file():
-                raise UserError(f"{self.path} is a folder or a pipe: name a CSV file")
+                raise UserError(f"{self.path} is a folder or a pipe. Name a CSV file.")
             with self.path.open(encoding="utf-8-sig", newline="") as file:
                 yield file
         except OSError as error:
-            raise UserError(f"cannot read {self.path}: {error.strerror}; check the path") from None
+            raise UserError(f"Cannot read {self.path}: {error.strerror}. Check the path.") from None
         except UnicodeDecodeError:
-            raise UserError(f'{self.path} is not UTF-8 text: save it as "CSV UTF-8"') from None
+            raise UserError(f'{self.path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
 
 
 def _split_heading(line: str, separator: str) -> list[str]:
     text = line.removeprefix("# ")  # numpy writes its header as a comment
+    if separator == " " and any(other in text for other in _SEPARATORS.strip(" ")):
+        return []  # these spaces lie within headings, as in "x (ft),y (ft)"
     try:
         cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error:
@@ -216,7 +226,7 @@ def _split_heading(line: str, separator: str) -> list[str]:
 
 
 def _plain(heading: str) -> str:
-    return _UNIT.sub("", heading.strip().casefold())
+    return _UNIT_IN_HEADING.sub("", heading.strip()).casefold()
 
 
 def _spellings(name: str) -> tuple[str, ...]:
