@@ -20,8 +20,9 @@ _STAMP = re.compile(
     (?P<fraction> \.\d{3,} | \.\d+(?=[Z+-]) )?  # a bare .1 is more likely a channel
     (?P<zone>
         Z (?![a-z])
-        | [_ ]? UTC (?:[+-](?:1[0-4]|0?\d)(?::?(?:00|30|45))?)? (?![a-z])
-        | [+-](?:0\d|1[0-4]):?(?:00|30|45)  # -0001 is a counter
+        | [_ ]? (?:UTC|GMT) (?:[+-](?:1[0-4]|0?\d)(?:[:_]?(?:00|30|45))?)? (?![a-z])
+        | [+-](?:0\d|1[0-4])[:_]?(?:00|30|45)  # -0001 is a counter
+        | \+(?:0\d|1[0-4])  # and so is -01
     )?
     (?!\d)""",
     re.VERBOSE | re.IGNORECASE,
@@ -58,14 +59,14 @@ def find_start(path: Path, comment: str, zone: tzinfo) -> Start:
     try:
         time_s = unix_time(moment, zone)
     except ValueError as error:
-        raise UserError(f"{path}: {error} in the name, like 20270102T100000+0100") from None
+        raise UserError(f"{path}: {error} in the name, like 20270102T100000+0100.") from None
     for source, other in claims:
         other_s = other.replace(tzinfo=other.tzinfo or zone).timestamp()
         if abs(other_s - time_s) > _AGREEMENT_S:
             return Start(
                 time_s,
                 f"{path} starts at {format_time(time_s)} by {chosen}, which is used, but at "
-                f"{format_time(other_s)} by {source}",
+                f"{format_time(other_s)} by {source}.",
             )
     return Start(time_s)
 
@@ -78,7 +79,7 @@ def split_name(stem: str) -> tuple[datetime | None, str]:
             year, month, day, hour, minute, second = map(
                 int, stamp.group("year", "month", "day", "hour", "minute", "second")
             )
-            zone = parse_zone(stamp["zone"].lstrip("_")) if stamp["zone"] else None
+            zone = parse_zone(stamp["zone"].replace("_", "")) if stamp["zone"] else None
             moment = datetime(year, month, day, hour, minute, second, tzinfo=zone)
             return moment + timedelta(seconds=float(stamp["fraction"] or 0)), _without(stamp)
     for stamp in _SOUNDTRAP_STAMP.finditer(stem):
