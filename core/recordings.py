@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from hydrofix.core.arrays import Samples
 from hydrofix.core.blocks import MAX_RATE_HZ, MIN_RATE_HZ, Block
 from hydrofix.core.errors import UserError
 from hydrofix.core.recording_times import find_start
-from hydrofix.core.wav_chunks import open_salvaged
+from hydrofix.core.wav_chunks import bytes_past_end, open_salvaged
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ AUDIO_SUFFIXES = frozenset(
 _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's SF_COUNT_MAX
 _RETRY_SAMPLES = 1024
 _MAX_RETRIES = 256
+_PADDING_BYTES = 4096  # a tag, or the rest of a disk block
 # libsndfile reads a cut file without complaint, and mentions the cut only in its log.
 _CUT_SHORT = re.compile(r"^ *(?:data|SSND|riff|Riff size) : (\d+) \(should be (\d+)\)", re.M)
 
@@ -61,7 +63,7 @@ class Recording:
             if runs != [(0, len(samples))] and not warned:
                 warned = True
                 log.warning(
-                    "%s has NaN or infinite samples, the first near %.3f s: they are left as gaps",
+                    "%s has NaN or infinite samples, the first near %.3f s. They are left as gaps.",
                     self.path,
                     position / self.rate_hz,
                 )
@@ -97,7 +99,7 @@ class Recording:
     def _report_loss(self, begin: int, end: int) -> None:
         if begin < end:
             log.warning(
-                "%s is unreadable from %.3f s to %.3f s: that part is left as a gap",
+                "%s is unreadable from %.3f s to %.3f s. That part is left as a gap.",
                 self.path,
                 begin / self.rate_hz,
                 end / self.rate_hz,
@@ -126,16 +128,16 @@ def find_recordings(inputs: Sequence[Path], zone: tzinfo = UTC) -> list[Recordin
         except UserError as error:
             if path in named:
                 raise
-            log.warning("skipped: %s", error)
+            log.warning("Skipped: %s", error)
         else:
             recordings.append(recording)
             disputes += [dispute] if dispute else []
     if disputes:  # a recorder on local time disputes every one of its files
         more = len(disputes) - 1
-        log.warning("%s%s", disputes[0], f"; times disagree in {more} more" if more else "")
+        log.warning("%s%s", disputes[0], f" Times disagree in {more} more." if more else "")
     if not recordings:
         where = ", ".join(map(str, inputs))
-        raise UserError(f"there is no usable audio in {where}: give WAV or FLAC files")
+        raise UserError(f"There is no usable audio in {where}. Give WAV or FLAC files.")
     return recordings
 
 
@@ -153,33 +155,33 @@ def _walk(path: Path, seen: set[str]) -> Iterator[Path]:
             if wanted and not child.name.startswith("."):
                 yield from _walk(child, seen)
     except OSError as error:
-        log.warning("skipped: cannot list %s: %s", path, error.strerror)
+        log.warning("Skipped: Cannot list %s: %s.", path, error.strerror)
 
 
 def _inspect(path: Path, zone: tzinfo) -> tuple[Recording, str | None]:
     """Return the recording and any dispute about its start."""
     try:
         if not path.stat().st_size or not path.is_file():
-            raise UserError(f"{path} is empty or is not a file: give a WAV or FLAC file")
+            raise UserError(f"{path} is empty or is not a file. Give a WAV or FLAC file.")
         with path.open("rb"):  # for the system's own account of a refusal
             recording, comment = _read_header(path)
         start = find_start(path, comment, zone)
     except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (soundfile.LibsndfileError, TypeError):  # TypeError: *.raw, which has no header
-        raise UserError(f"{path} is damaged or is not audio: give a WAV or FLAC file") from None
+        raise UserError(f"{path} is damaged or is not audio. Give a WAV or FLAC file.") from None
     if not MIN_RATE_HZ <= recording.rate_hz <= MAX_RATE_HZ:
         raise UserError(
-            f"{path} is sampled at {recording.rate_hz} Hz: "
-            f"resample it to between {MIN_RATE_HZ} and {MAX_RATE_HZ} Hz"
+            f"{path} is sampled at {recording.rate_hz} Hz. "
+            f"Resample it to between {MIN_RATE_HZ} and {MAX_RATE_HZ} Hz."
         )
     if recording.length == _UNKNOWN_LENGTH:  # a FLAC stream that was never closed
         ends = (position + len(samples) for position, samples in recording._read(2**16, 0))
         recording = replace(recording, length=max(ends, default=0))
     if not recording.length:
-        raise UserError(f"{path} holds no samples: give a file that has audio")
+        raise UserError(f"{path} holds no samples. Give a file that has audio.")
     if recording.salvaged:
-        log.warning("%s has a faulty header: recovered %.3f s", path, recording.duration_s)
+        log.warning("%s has a faulty header. Recovered %.3f s.", path, recording.duration_s)
     return replace(recording, start_s=start.time_s), start.dispute
 
 
@@ -192,14 +194,31 @@ def _read_header(path: Path) -> tuple[Recording, str]:
         if recording.length:
             sizes = _CUT_SHORT.findall(sound.extra_info)
             if any(int(stated) > int(found) for stated, found in sizes):
-                log.warning("%s is cut short: it ends after %.3f s", path, recording.duration_s)
+                log.warning("%s is cut short. It ends after %.3f s.", path, recording.duration_s)
+            elif (extra := bytes_past_end(path)) > _PADDING_BYTES:
+                log.warning(
+                    "%s has %d bytes past the end that its header gives, which are not read. "
+                    "If they are audio, `sox --ignore-length` recovers them.",
+                    path,
+                    extra,
+                )
             return recording, comment
     with _open_sound(path, salvaged=True) as sound:
         return Recording(path, None, sound.samplerate, sound.channels, sound.frames, True), comment
 
 
+class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+    """Keeps soundfile from seeking after each read, which garbles MP3 and fails in open FLAC."""
+
+    def seekable(self) -> bool:
+        return False
+
+
 def _open_sound(path: Path, salvaged: bool) -> AbstractContextManager[soundfile.SoundFile]:
-    return open_salvaged(path) if salvaged else soundfile.SoundFile(path)
+    if salvaged:
+        return open_salvaged(path)
+    # As text, a name that is not UTF-8 would make soundfile fail.
+    return _Stream(path if sys.platform == "win32" else os.fsencode(path))
 
 
 def _finite_runs(samples: Samples) -> list[tuple[int, int]]:

@@ -18,6 +18,14 @@ def read_chunk(path: Path, tag: bytes, limit: int = 1024) -> bytes:
         return file.read(min(size or 0, limit))
 
 
+def bytes_past_end(path: Path) -> int:
+    """Return how much longer a WAV file is than its header says: 0 for other formats."""
+    with path.open("rb") as file:
+        header = file.read(8)
+    stated = 8 + int.from_bytes(header[4:], "little")
+    return max(0, path.stat().st_size - stated) if header[:4] == b"RIFF" else 0
+
+
 @contextmanager
 def open_salvaged(path: Path) -> Iterator[soundfile.SoundFile]:
     """Open a WAV file that lacks a pad byte, or whose recorder never wrote its length.
