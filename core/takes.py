@@ -67,19 +67,19 @@ def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) 
 
     example = f"{everyone[0]}_20270102T100000Z.wav"
     advice = (
-        f"put exactly one node id ({', '.join(everyone)}) in each file's name, like {example}, "
-        f"or give files with {len(everyone)} channel(s), one for each node in that order"
+        f"Put exactly one node id ({', '.join(everyone)}) in each file's name, like {example}, "
+        f"or give files with {len(everyone)} channel(s), one for each node in that order."
     )
     if not groups:
-        raise UserError(f"cannot tell which node recorded {_list(strays)}: {advice}")
+        raise UserError(f"Cannot tell which node recorded {_list(strays)}. {advice}")
     if strays:
-        log.warning("skipped: cannot tell which node recorded %s: %s", _list(strays), advice)
+        log.warning("Skipped: Cannot tell which node recorded %s. %s", _list(strays), advice)
     if everyone in groups and len(groups) > 1:
         shared = groups.pop(everyone)
         single = [recording for group in groups.values() for recording in group]
         raise UserError(
-            f"every node is in {_list(shared)}, and single nodes are in {_list(single)}: "
-            "give one kind of file at a time"
+            f"Every node is in {_list(shared)}, and single nodes are in {_list(single)}. "
+            "Give one kind of file at a time."
         )
 
     takes = [
@@ -108,25 +108,25 @@ def _ids_in(name: str, node_ids: Sequence[str]) -> tuple[str, ...]:
 
 
 def _check_times(takes: Sequence[Take], example: str) -> None:
-    advice = f"put each file's start in its name, like {example}"
+    advice = f"Put each file's start in its name, like {example}."
     recordings = [recording for take in takes for recording in take.recordings]
     untimed = [recording for recording in recordings if recording.start_s is None]
     if not untimed:
         return
     if len(untimed) < len(recordings):
-        raise UserError(f"other files have a start time, but not {_list(untimed)}: {advice}")
+        raise UserError(f"Other files have a start time, but not {_list(untimed)}. {advice}")
     for take in takes:
         if len(take.recordings) > 1:
             raise UserError(
                 f"{_list(take.recordings)} are all of {', '.join(take.node_ids)}, "
-                f"but have no times to order them by: {advice}"
+                f"but have no times to order them by. {advice}"
             )
 
 
 def _warn_of_unused_audio(take: Take) -> None:
     owner = ", ".join(take.node_ids)
     if wide := [file for file in take.recordings if file.channels > len(take.node_ids)]:
-        log.warning("using only the first channel of %s, named for node %s", _list(wide), owner)
+        log.warning("Using only the first channel of %s, named for node %s.", _list(wide), owner)
     overlapping = []
     reached_s = take.start_s
     for recording in take.recordings:
@@ -134,7 +134,7 @@ def _warn_of_unused_audio(take: Take) -> None:
             overlapping.append(recording)
         reached_s = max(reached_s, _end_s(recording))
     if overlapping:
-        log.warning("earlier files of %s overlap %s: using the earlier", owner, _list(overlapping))
+        log.warning("Earlier files of %s overlap %s, and are used.", owner, _list(overlapping))
 
 
 def _start_s(recording: Recording) -> float:
