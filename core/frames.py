@@ -4,6 +4,7 @@ Frame k covers Unix time [0.04 k, 0.04 (k + 1)) on every node. The same packed r
 the wire, into the store and through offline tracking, so all three see identical numbers.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import Any
@@ -63,6 +64,12 @@ class Frames:
         first = max(first, self.first)
         return Frames(first, self.records[first - self.first : max(end, first) - self.first])
 
+    def split(self, size: int) -> Iterator[tuple[int, slice, Records]]:
+        """Cut at multiples of `size` frames. Yields each span's number, and the part's place."""
+        for span in range(self.first // size, (self.end - 1) // size + 1):
+            part = self.within(span * size, (span + 1) * size)
+            yield span, slice(part.first - span * size, part.end - span * size), part.records
+
 
 def levels_db(records: Records) -> Floats:
     """The energy in the band, then the six octaves: (..., 7), NaN where an octave is unmeasured."""
@@ -70,6 +77,20 @@ def levels_db(records: Records) -> Floats:
     levels[..., 0] = records["level"] * LEVEL_STEP_DB
     levels[..., 1:] = np.where(records["octaves"], records["octaves"] * OCTAVE_STEP_DB, np.nan)
     return levels
+
+
+def pool_db(records: Records) -> Floats:
+    """The mean levels of a step's frames (..., frames), shaped (..., 7).
+
+    A mean of decibels shrugs off the click of a shrimp or a shackle, which would rule a mean of
+    powers. The result is NaN unless half the frames are present, unclipped and not silent.
+    """
+    levels = levels_db(records)
+    usable = (records["flags"] | Flag.GAP.value == Flag.PRESENT | Flag.GAP)[..., None]
+    usable = usable & ~np.isnan(levels)
+    count = usable.sum(axis=-2)
+    mean = levels.sum(axis=-2, where=usable) / np.maximum(count, 1)
+    return np.where(2 * count >= records.shape[-1], mean, np.nan).astype(np.float32)
 
 
 def peak_values(records: Records) -> Complexes:

@@ -1,8 +1,10 @@
 """Plane geometry of an array, and its place on the globe."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hydrofix.core.arrays import Floats
 
@@ -31,7 +33,7 @@ class LocalFrame:
         from pymap3d import enu2geodetic
 
         lat, lon, _ = enu2geodetic(east_m, north_m, 0, self.lat, self.lon, 0)
-        return float(lat), float(lon)
+        return round(float(lat), 8), round(float(lon), 8)
 
 
 def find_stray(positions_m: Floats) -> tuple[int, float] | None:
@@ -57,3 +59,9 @@ def distance_outside_m(points_m: Floats, polygon_m: Floats) -> Floats:
 def radius_m(polygon_m: Floats) -> float:
     """The distance from a polygon's mean corner to its farthest."""
     return float(np.linalg.norm(polygon_m - polygon_m.mean(axis=0), axis=1).max())
+
+
+def semi_major_axis_m(covariance_m2: ArrayLike) -> float:
+    """Half the length of the 95% ellipse."""
+    (east, both), (_, north) = np.asarray(covariance_m2).tolist()
+    return math.sqrt(ELLIPSE_95 * ((east + north) / 2 + math.hypot((east - north) / 2, both)))

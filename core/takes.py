@@ -27,6 +27,8 @@ class Take:
     """One for each channel of the blocks."""
     recordings: tuple[Recording, ...]
     """In order of their starts."""
+    columns: tuple[int, ...]
+    """Each node's channel in the recordings, from 0."""
 
     @property
     def start_s(self) -> float:
@@ -44,7 +46,7 @@ class Take:
             first = max(0, math.ceil(overlap_s * recording.rate_hz))
             for block in recording.blocks(block_s, first):
                 reached_s = block.end_s
-                yield replace(block, samples=block.samples[:, : len(self.node_ids)])
+                yield replace(block, samples=block.samples[:, self.columns])
 
 
 def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) -> list[Take]:
@@ -83,13 +85,34 @@ def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) 
         )
 
     takes = [
-        Take(owners, tuple(sorted(group, key=lambda file: (_start_s(file), file.path))))
+        _in_order(group, owners, range(len(owners)))
         for owners, group in sorted(groups.items(), key=lambda item: everyone.index(item[0][0]))
     ]
-    _check_times(takes, example)
+    _check_times(takes)
     for take in takes:
         _warn_of_unused_audio(take)
     return takes
+
+
+def single_take(
+    recordings: Sequence[Recording], node_ids: Sequence[str], columns: Sequence[int]
+) -> Take:
+    """Join recordings whatever their names, with each node in a given channel, from 0."""
+    if narrow := [recording for recording in recordings if recording.channels <= max(columns)]:
+        raise UserError(
+            f"There is no channel {max(columns) + 1} in {_list(narrow)}. "
+            "Choose others with --channels."
+        )
+    take = _in_order(recordings, node_ids, columns)
+    _check_times([take])
+    return take
+
+
+def _in_order(
+    recordings: Sequence[Recording], node_ids: Sequence[str], columns: Sequence[int]
+) -> Take:
+    ordered = sorted(recordings, key=lambda file: (_start_s(file), file.path))
+    return Take(tuple(node_ids), tuple(ordered), tuple(columns))
 
 
 def _ids_in(name: str, node_ids: Sequence[str]) -> tuple[str, ...]:
@@ -107,8 +130,8 @@ def _ids_in(name: str, node_ids: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(node for begin, end, node in found if not within_longer(begin, end)))
 
 
-def _check_times(takes: Sequence[Take], example: str) -> None:
-    advice = f"Put each file's start in its name, like {example}."
+def _check_times(takes: Sequence[Take]) -> None:
+    advice = f"Put each file's start in its name, like {takes[0].node_ids[0]}_20270102T100000Z.wav."
     recordings = [recording for take in takes for recording in take.recordings]
     untimed = [recording for recording in recordings if recording.start_s is None]
     if not untimed:

@@ -1,7 +1,6 @@
 """Endless training episodes: a vessel's passage as imperfect nodes in an unknown sea report it."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +24,7 @@ MIDDLE_BAND = np.float32([-1.5, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5])
 """Each band's distance from the middle of the spectrum, in octaves."""
 
 
-@dataclass(frozen=True)
-class Episodes:
+class Episodes(NamedTuple):
     """Arrays that open with (episodes, steps), or with (steps,) for a single episode."""
 
     levels_db: Floats
@@ -36,10 +34,6 @@ class Episodes:
     """(..., 2), whether or not the vessel is running."""
     scene: Integers
 
-    @classmethod
-    def stack(cls, episodes: list[Self]) -> Self:
-        return cls(*(np.stack([getattr(e, f.name) for e in episodes]) for f in fields(cls)))
-
 
 class EpisodeMaker:
     def __init__(self, site: Site, seas: Seas, rng: np.random.Generator) -> None:
@@ -47,15 +41,17 @@ class EpisodeMaker:
         self._coverage_m = coverage_m(site.positions_m)
         self._radius_m = radius_m(self._coverage_m)
         bands = BandModel(site.band_hz)
-        self._ambient_db = np.float32(10 * np.log10(bands.ambient(site.sea.noise_db)))
-        self._scatter_db = np.float32(bands.scatter_db(site.tracker.step_frames))
+        self.ambient_db = 10 * np.log10(bands.ambient(site.sea.noise_db), dtype=np.float32)
+        self._scatter_db = bands.scatter_db(site.tracker.step_frames).astype(np.float32)
+        self._bias_db = bands.pooling_bias_db().astype(np.float32)
         depths_m = site.positions_m[:, 2]
         self._alike = abs(depths_m - depths_m[:, None]) < 0.02 * site.sea.depth_m
 
     def make(self, count: int, steps: int) -> Episodes:
-        return Episodes.stack([self._episode(steps) for _ in range(count)])
+        episodes = [self.episode(steps) for _ in range(count)]
+        return Episodes(*map(np.stack, zip(*episodes, strict=True)))
 
-    def _episode(self, steps: int) -> Episodes:
+    def episode(self, steps: int) -> Episodes:
         rng = self._rng
         energy_only = rng.random() < 0.12
         elapsed_s = self._intervals_s(steps, uneven=energy_only and rng.random() < 0.5)
@@ -65,9 +61,11 @@ class EpisodeMaker:
         running = self._running(steps)
 
         vessel_db = self._vessel_db(time_s, position_m, route.heading_rad(route_time_s))
-        power = 10 ** (self._noise_db(time_s) / 10) + running[:, None, None] * 10 ** (vessel_db / 10)
+        power = 10 ** (self._noise_db(time_s) / 10) + running[:, None, None] * 10 ** (
+            vessel_db / 10
+        )
         scatter_db = self._scatter_db * np.float32(1 + rng.exponential(0.3))
-        levels_db = 10 * np.log10(power) + self._gain_errors_db()
+        levels_db = 10 * np.log10(power) + (self._bias_db + self._gain_errors_db())
         levels_db += scatter_db * rng.standard_normal(power.shape, np.float32)
         levels_db[self._missing(steps, energy_only)] = np.nan
 
@@ -138,20 +136,35 @@ class EpisodeMaker:
             + self._drift_db(time_s, BANDS, 0.7)
             + rng.normal(0, rng.exponential(0.4), (len(time_s), 1))
         )
+        if rng.random() < 0.12:
+            # A band that one line rules stands out, and fades at each node on its own.
+            band, share = rng.integers(1, BANDS), rng.random()
+            source_db[:, band] += 20 * share
+            gain_db[..., band] += self._drift_db(10 * time_s, nodes, 3 * share).clip(-20, 6)
         aspect_db = aspect.towards_db(offsets_m, heading_rad)
-        return np.asarray(gain_db + np.float32(source_db)[:, None] + np.float32(aspect_db)[..., None])
+        return np.asarray(
+            gain_db + np.float32(source_db)[:, None] + np.float32(aspect_db)[..., None]
+        )
 
     def _noise_db(self, time_s: Floats) -> Floats:
         rng, nodes = self._rng, len(self._site.nodes)
         weather_db = rng.normal(0, 2) if rng.random() < 0.7 else rng.uniform(-12, 20)
         common_db = (
-            self._ambient_db
+            self.ambient_db
             + weather_db
             + self._colour_db(tilt_db=0.8, ripple_db=1)
             + self._drift_db(time_s, 1, 0.8)
         )
+        if rng.random() < 0.12:
+            # Rain, shrimp, far traffic or a noisy amplifier: any sound that all nodes hear alike.
+            common_db += rng.uniform(-20, 25) + self._colour_db(tilt_db=3, ripple_db=3)
+            common_db += self._drift_db(5 * time_s, 1, 2)
         local_db = rng.normal(0, rng.exponential(0.5), nodes) + self._drift_db(time_s, nodes, 0.2)
-        return np.asarray(np.float32(common_db)[:, None] + np.float32(local_db)[..., None])
+        noise_db = np.float32(common_db)[:, None] + np.float32(local_db)[..., None]
+        if rng.random() < 0.05:
+            # Flow or a chafing mooring at one node.
+            noise_db[:, rng.integers(nodes)] += (rng.uniform(0, 25) + self._colour_db(2, 3)).clip(0)
+        return np.asarray(noise_db)
 
     def _colour_db(self, tilt_db: float, ripple_db: float) -> Floats:
         rng = self._rng

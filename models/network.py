@@ -7,13 +7,16 @@ from torch import Tensor, nn
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import Scene
+from hydrofix.core.frames import OCTAVE_EDGES_HZ
+from hydrofix.core.geometry import radius_m
+from hydrofix.core.site import Site
 
-import os
-FIRST_OCTAVE = int(os.environ.get("FO", 2))
-NODE_WIDTH = int(os.environ.get("NW", 32))
+FIRST_OCTAVE = 2
+"""Lower ones carry the harmonics of mains hum, flow noise and a ship's deeply fading lines."""
+NODE_WIDTH = 32
 NODE_CODE = 12
 CENTROIDS = 4
-WIDTH = int(os.environ.get("W", 128))
+WIDTH = 128
 CELL_LIMIT = 30.0
 
 
@@ -33,13 +36,13 @@ class TrackerNetwork(nn.Module):
     centre_m: Tensor
     ambient_db: Tensor
 
-    def __init__(
-        self, nodes_m: Floats, centre_m: Floats, radius_m: float, ambient_db: Floats, step_s: float
-    ) -> None:
+    def __init__(self, site: Site, coverage_m: Floats, ambient_db: Floats) -> None:
         super().__init__()
-        self.radius_m, self.step_s = radius_m, step_s
+        nodes_m, centre_m = site.positions_m[:, :2], coverage_m.mean(axis=0)
+        self.radius_m, self.step_s = radius_m(coverage_m), site.tracker.step_s
+        self.energy_is_clean = site.band_hz[0] >= OCTAVE_EDGES_HZ[FIRST_OCTAVE]
         self.register_buffer("centre_m", torch.tensor(centre_m).float())
-        self.register_buffer("nodes", torch.tensor((nodes_m - centre_m) / radius_m).float())
+        self.register_buffer("nodes", torch.tensor((nodes_m - centre_m) / self.radius_m).float())
         self.register_buffer("ambient_db", torch.tensor(ambient_db).float())
         bands = len(ambient_db) - FIRST_OCTAVE
         self.read_node = nn.Sequential(
@@ -64,6 +67,9 @@ class TrackerNetwork(nn.Module):
 
     def blank_state(self, episodes: int) -> Tensor:
         return self.nodes.new_zeros(2, episodes, WIDTH)
+
+    def to_radii(self, position_m: Tensor) -> Tensor:
+        return (position_m - self.centre_m) / self.radius_m
 
     def forward(self, levels_db: Tensor, elapsed_s: Tensor, state: Tensor) -> tuple[Belief, Tensor]:
         """Levels are (episodes, steps, nodes, 7), with NaN for missing; times (episodes, steps)."""
@@ -101,7 +107,9 @@ class TrackerNetwork(nn.Module):
         excess_db = levels_db - self.ambient_db
         energy_db, octaves_db = excess_db[..., :1], excess_db[..., 1 + FIRST_OCTAVE :]
         has_octave = ~octaves_db.isnan()
-        has_energy = ~energy_db.isnan() & (has_octave.float().sum(-1, keepdim=True) == 0)
+        has_energy = ~energy_db.isnan()
+        if not self.energy_is_clean:
+            has_energy = has_energy & (has_octave.float().sum(-1, keepdim=True) == 0)
         heard = torch.cat([has_energy, has_octave], dim=-1)
         excess_db = torch.where(heard, torch.cat([energy_db, octaves_db], dim=-1), 0.0)
         return excess_db, heard.float()

@@ -33,7 +33,7 @@ class Seas:
         farthest_m: float,
         count: int,
         rng: np.random.Generator,
-        advance: Callable[[], None] = lambda: None,
+        report: Callable[[int], None],
     ) -> Self:
         nominal = Water.of(site, site.sea)
         # Even steps close to a node, and even ratios beyond.
@@ -45,9 +45,12 @@ class Seas:
         for _ in range(count):
             channel, signature = _vary_channel(site, nominal, rng), Signature.draw(rng)
             powers.append([bands.received(channel, signature, grid_m, t) for t in MOMENTS_S])
-            advance()
+            report(len(powers))
         gains_db = 10 * np.log10(np.array(powers, np.float32) + np.float32(1e-30))
         return cls(ranges_m, np.ascontiguousarray(gains_db.transpose(0, 3, 1, 2, 4)))
+
+    def split(self, *at: int) -> list[Self]:
+        return [replace(self, gains_db=part) for part in np.split(self.gains_db, at)]
 
     def gain_db(self, sea: int, link: Floats, moment: Floats, range_m: Floats) -> Floats:
         """Interpolate for links (nodes,) at moments and ranges (steps, nodes): (steps, nodes, 7).

@@ -1,6 +1,7 @@
 """The levels that nodes would measure, straight from the channel, with no audio in between."""
 
 import numpy as np
+from scipy.special import digamma, polygamma
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.frames import BIN_HZ, band_bins, bands_hz
@@ -32,10 +33,18 @@ class BandModel:
 
     def scatter_db(self, frames: int) -> Floats:
         """The standard deviation of a band's level, in dB, once pooled over frames of noise."""
+        return np.asarray(10 / np.log(10) * np.sqrt(polygamma(1, self._freedom()) / frames))
+
+    def pooling_bias_db(self) -> Floats:
+        """How far a mean of noisy decibels lies above the decibels of the mean power."""
+        return np.asarray(10 / np.log(10) * (digamma(self._freedom()) - np.log(self._freedom())))
+
+    def _freedom(self) -> Floats:
+        """A band's power in one frame is about gamma distributed, with this shape."""
         powers = self._ambient_bins(0)
         bins = (powers @ self._members) ** 2 / (powers**2 @ self._members)
         # A Hann window ties each bin to its neighbours, so about half are independent.
-        return np.asarray(10 / np.log(10) / np.sqrt(frames * np.maximum(bins / 1.94, 1)))
+        return np.asarray(bins / 1.94 + 0.35)
 
     def _ambient_bins(self, noise_db: float) -> Floats:
         frequency_hz = np.arange(self._bins, dtype=float) * BIN_HZ

@@ -1,1 +1,35 @@
-"""Track a vessel live with a few cheap hydrophones."""
+"""Track a vessel live with a few cheap hydrophones.
+
+import hydrofix
+
+site = hydrofix.load_site("harbour")
+for fix in hydrofix.track(site, "recordings"):
+    print(fix.time_s, fix.status, fix.position_m)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hydrofix.core.errors import UserError
+    from hydrofix.core.site import Site, load_site
+    from hydrofix.fusion_center.tracking.fix import Fix, Status
+    from hydrofix.fusion_center.tracking.offline import track
+
+__all__ = ["Fix", "Site", "Status", "UserError", "load_site", "track"]
+
+# Loaded on first use, so that a node never pays for onnxruntime.
+_HOMES = {
+    "Fix": "fusion_center.tracking.fix",
+    "Site": "core.site",
+    "Status": "fusion_center.tracking.fix",
+    "UserError": "core.errors",
+    "load_site": "core.site",
+    "track": "fusion_center.tracking.offline",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hydrofix' has no attribute {name!r}")
+    return getattr(import_module(f"hydrofix.{_HOMES[name]}"), name)

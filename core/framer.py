@@ -1,0 +1,76 @@
+"""Cuts one hydrophone's blocks into frames on the UTC grid. Live and offline work both use it."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from hydrofix.core.arrays import Samples
+from hydrofix.core.blocks import Block
+from hydrofix.core.features import Extractor
+from hydrofix.core.frames import DEFAULT_BAND_HZ, FRAME_S, FRAMES_PER_SECOND, RECORD, Flag, Frames
+from hydrofix.core.site import Site
+
+SEAM_S = 0.001
+"""A block that starts further than this from the last one's end follows a gap."""
+NEAREST = 0.475
+"""Rounds to the nearest sample. Not 0.5, where whole milliseconds at 44.1 kHz would tie."""
+
+
+class Framer:
+    def __init__(
+        self,
+        full_scale_db: float,
+        band_hz: tuple[float, float] = DEFAULT_BAND_HZ,
+        tone_hz: float | None = None,
+    ) -> None:
+        self._settings = full_scale_db, band_hz, tone_hz
+        self._extractors: dict[int, Extractor] = {}
+        self._last: Block | None = None
+        self._held: Samples = np.empty(0, np.float32)
+        self._next_frame = 0
+        self._after_gap = False
+
+    @classmethod
+    def for_node(cls, site: Site, node_id: str) -> Self:
+        return cls(site.full_scale_db(node_id), site.band_hz, site.tone_hz)
+
+    def push(self, block: Block) -> Frames:
+        """The frames that this block of one channel completes, which may be none."""
+        if block.rate_hz not in self._extractors:
+            self._extractors[block.rate_hz] = Extractor(block.rate_hz, *self._settings)
+        extractor, rate_hz = self._extractors[block.rate_hz], block.true_rate_hz
+        if not self._continues(block):
+            self._held = self._held[:0]
+            self._after_gap = self._last is not None
+            self._next_frame = math.ceil((block.start_s - NEAREST / rate_hz) * FRAMES_PER_SECOND)
+        self._last = block
+
+        first = self._next_frame
+        audio = np.concatenate([self._held, block.samples[:, 0]])
+        # Subtract whole seconds first: a Unix time in a float has no digits to spare.
+        second, frame = divmod(first, FRAMES_PER_SECOND)
+        origin = len(self._held) + (second - block.start_s + frame * FRAME_S) * rate_hz
+        ideal = origin + np.arange(len(audio) // extractor.length + 2) * (FRAME_S * rate_hz)
+        starts = np.maximum(ideal + NEAREST, 0).astype(int)
+        count = int(starts.searchsorted(len(audio) - extractor.length, side="right"))
+        self._next_frame += count
+        # A steered clock may move the next frame's start back a little.
+        self._held = audio[max(0, starts[count] - math.ceil(SEAM_S * rate_hz)) :]
+        if not count:
+            return Frames(first, np.empty(0, RECORD))
+
+        frames = np.stack([audio[start : start + extractor.length] for start in starts[:count]])
+        records = extractor.measure(frames, (starts - ideal)[:count] / rate_hz)
+        if self._after_gap:
+            records["flags"][0] |= Flag.GAP.value
+            self._after_gap = False
+        return Frames(first, records)
+
+    def _continues(self, block: Block) -> bool:
+        last = self._last
+        return (
+            last is not None
+            and last.rate_hz == block.rate_hz
+            and abs(block.start_s - last.end_s) <= SEAM_S
+        )

@@ -1,0 +1,59 @@
+"""A site's CURVE keys, kept as ZeroMQ certificates under SITE/keys."""
+
+import shlex
+from pathlib import Path
+
+from zmq.auth.certs import create_certificates, load_certificate
+from zmq.utils import z85
+
+from hydrofix.core.errors import UserError
+from hydrofix.core.site import Site
+
+FORMAT_VERSION = "1"
+
+
+class Keys:
+    """Each method takes a node's id, or None for the fusion center."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._folder = site.folder / "keys"
+
+    def make_missing(self) -> int:
+        """Returns how many pairs were made. Keys already in the field are never replaced."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        (self._folder / "nodes").mkdir(mode=0o700, exist_ok=True)
+        missing = [
+            self._path(owner, "key")
+            for owner in (None, *self._site.node_ids)
+            if not (self._path(owner, "key").exists() or self._path(owner, "key_secret").exists())
+        ]
+        for path in missing:
+            _, secret = create_certificates(path.parent, path.stem, {"version": FORMAT_VERSION})
+            Path(secret).chmod(0o600)
+        return len(missing)
+
+    def public(self, owner: str | None) -> bytes:
+        return self._load(self._path(owner, "key"))[0]
+
+    def pair(self, owner: str | None) -> tuple[bytes, bytes]:
+        """The public key, then the secret one."""
+        return self._load(self._path(owner, "key_secret"))
+
+    def _path(self, owner: str | None, suffix: str) -> Path:
+        return self._folder / (f"fusion.{suffix}" if owner is None else f"nodes/{owner}.{suffix}")
+
+    def _load(self, path: Path) -> tuple[bytes, bytes]:
+        if not path.exists():
+            raise UserError(
+                f"The key {path} is missing. Copy it from the machine where the site was made, or "
+                f"make the keys with `hydrofix init {shlex.quote(str(self._site.folder))}`."
+            )
+        try:
+            public, secret = load_certificate(path)
+            key = secret or b"" if path.suffix == ".key_secret" else public
+            if len(z85.decode(public)) == len(z85.decode(key)) == 32:
+                return public, key
+        except (ValueError, KeyError):
+            pass
+        raise UserError(f"The key {path} is damaged. Copy it again from where the site was made.")

@@ -1,0 +1,56 @@
+"""Making a site folder from a preset."""
+
+import json
+import math
+import re
+import tomllib
+from pathlib import Path
+
+from hydrofix.core.errors import UserError
+from hydrofix.core.settings import check_settings
+from hydrofix.core.site import SITE_FILE, Site, load_site
+from hydrofix.core.table_kinds import read_nodes
+
+PRESETS = Path(__file__).parent / "presets"
+DEFAULT_PRESET = "harbour"
+
+
+def create_site(
+    folder: Path,
+    preset: str = DEFAULT_PRESET,
+    nodes_file: Path | None = None,
+    **changes: float,
+) -> Site:
+    """Write a preset's commented site file, with other nodes or other values of its keys."""
+    presets = {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
+    if preset.lower() not in presets:
+        raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
+    text = presets[preset.lower()].read_text(encoding="utf-8")
+    if nodes_file is not None:
+        text = text[: text.index("[[node]]")] + "\n".join(map(_node_table, read_nodes(nodes_file)))
+        text = _with_value(text, "name", folder.resolve().name)
+        site = check_settings(tomllib.loads(text), Site, nodes_file)
+        deepest_m = -site.positions_m[:, 2].min()
+        if deepest_m > site.sea.depth_m:
+            text = _with_value(text, "depth_m", math.ceil(deepest_m) + 1)
+    for key, value in changes.items():
+        text = _with_value(text, key, value)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / SITE_FILE).open("x", encoding="utf-8") as file:
+        file.write(text)
+    return load_site(folder)
+
+
+def _node_table(node: dict[str, object]) -> str:
+    return "[[node]]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in node.items())
+
+
+def _with_value(text: str, key: str, value: object) -> str:
+    """Set the first key of that name, and keep its comment."""
+    return re.sub(rf"(?m)^{key} = \S+", lambda _: f"{key} = {_toml(value)}", text, count=1)
+
+
+def _toml(value: object) -> str:
+    """JSON spells strings, numbers and lists as TOML does."""
+    return json.dumps(value, ensure_ascii=False)

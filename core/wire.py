@@ -1,0 +1,152 @@
+"""Every message between nodes, the fusion center and the bridge. See docs/wire.md."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any, NamedTuple
+
+import msgpack
+import numpy as np
+from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter
+
+from hydrofix.core.blocks import MAX_RATE_HZ, MIN_RATE_HZ, Block
+from hydrofix.core.frames import RECORD, Flag, Frames
+
+VERSION = 1
+MAX_BATCH = 250
+MAX_MESSAGE_BYTES = 65_536
+MAX_FAULT_LENGTH = 300
+TICK_TOPIC = b"tick"
+
+_VALID_FLAGS = bytes(flags for flags in range(sum(Flag) + 1) if flags & Flag.PRESENT)
+
+
+def _whole_records(records: bytes) -> bytes:
+    if len(records) % RECORD.itemsize or records[:: RECORD.itemsize].translate(None, _VALID_FLAGS):
+        raise ValueError("not a run of records")
+    return records
+
+
+def _finite_samples(samples: bytes) -> bytes:
+    if not np.isfinite(np.frombuffer(samples, "<f4")).all():
+        raise ValueError("not audio")
+    return samples
+
+
+Run = Annotated[int, Field(ge=0, lt=2**32)]
+Count = Annotated[int, Field(ge=0, lt=2**42)]
+PackedRecords = Annotated[
+    bytes,
+    Field(min_length=1, max_length=MAX_BATCH * RECORD.itemsize),
+    AfterValidator(_whole_records),
+]
+
+
+class Features(NamedTuple):
+    """Node to fusion center: consecutive frames, with consecutive sequence numbers."""
+
+    run: Run
+    sequence: Count
+    first_frame: Count
+    records: PackedRecords
+
+    @property
+    def frames(self) -> Frames:
+        return Frames(self.first_frame, np.frombuffer(self.records, RECORD))
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.sequence, self.sequence + len(self.records) // RECORD.itemsize
+
+
+class Ack(NamedTuple):
+    """Fusion center to node: the sequence numbers in these half-open spans are on disk."""
+
+    run: Run
+    spans: tuple[tuple[Count, Count], ...]
+
+
+class Status(NamedTuple):
+    """Node to fusion center, once a second."""
+
+    sent_s: FiniteFloat
+    clock_offset_s: FiniteFloat | None
+    """How far the node's clock is ahead, by the last echo, give or take half the round trip."""
+    round_trip_s: FiniteFloat | None
+    fault: Annotated[str, Field(max_length=MAX_FAULT_LENGTH)] | None
+
+
+class Echo(NamedTuple):
+    """Fusion center to node: the answer to a status."""
+
+    sent_s: FiniteFloat
+    received_s: FiniteFloat
+
+
+class Audio(NamedTuple):
+    """Bridge to node: one channel of little-endian float32."""
+
+    start_s: FiniteFloat
+    rate_hz: Annotated[int, Field(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
+    samples: Annotated[bytes, AfterValidator(_finite_samples)]
+
+    @classmethod
+    def of(cls, block: Block) -> "Audio":
+        return cls(block.start_s, block.rate_hz, block.samples.astype("<f4").tobytes())
+
+    @property
+    def block(self) -> Block:
+        return Block(self.start_s, self.rate_hz, np.frombuffer(self.samples, "<f4")[:, None])
+
+
+class Tick(NamedTuple):
+    """Bridge to whoever follows it: its clock, and where the vessel truly is."""
+
+    time_s: FiniteFloat
+    vessel_m: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None
+
+
+Message = Features | Ack | Status | Echo | Audio | Tick
+KINDS: dict[int, type[Message]] = {1: Features, 2: Ack, 3: Status, 4: Echo, 5: Audio, 6: Tick}
+_NUMBERS = {kind: number for number, kind in KINDS.items()}
+
+
+class MalformedError(ValueError):
+    """Bytes that are no message of this version."""
+
+
+def encode(message: Message) -> bytes:
+    packed: bytes = msgpack.packb((VERSION, _NUMBERS[type(message)], *message))
+    return packed
+
+
+def decode(data: bytes) -> Message:
+    try:
+        version, number, *fields = msgpack.unpackb(data, use_list=False)
+        if version == VERSION:
+            kind = KINDS[number]
+            # Fields that a later release appends are ignored.
+            message: Message = _checker(kind).validate_python(
+                tuple(fields[: len(kind._fields)]), strict=True
+            )
+            return message
+    except (ValueError, TypeError, KeyError):
+        raise MalformedError("it is not a valid message") from None
+    raise MalformedError(f"it is not of wire version {VERSION}")
+
+
+def published(messages: Iterable[list[bytes]]) -> Iterator[tuple[bytes, Message]]:
+    """The bridge's messages with their topics, leaving out any that are malformed."""
+    for parts in messages:
+        with suppress(MalformedError):
+            yield parts[0], decode(parts[-1])
+
+
+def audio_topic(node_id: str) -> bytes:
+    """Ends in a slash because topics match by prefix, and h1 must not hear h10."""
+    return f"audio/{node_id}/".encode()
+
+
+@cache
+def _checker(kind: type[Message]) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

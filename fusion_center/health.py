@@ -1,0 +1,91 @@
+"""What the fusion center knows of each node: whether it is alive, on time and sending sense."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from hydrofix.core import wire
+from hydrofix.core.frames import RECORD, Flag
+from hydrofix.core.times import format_time
+
+SILENCE_S = 2.0
+MAX_CLOCK_OFFSET_S = 0.5
+CLOCK_STRIKES = 3
+"""One slow reading of the clock proves nothing."""
+
+
+@dataclass
+class NodeHealth:
+    frames: int = 0
+    unused: int = 0
+    """Frames that were stored, but came too late or too early for their step."""
+    gaps: int = 0
+    malformed: int = 0
+    clock_offset_s: float | None = None
+    _heard_s: float = -math.inf
+    _framed_s: float = -math.inf
+    _used_s: float = -math.inf
+    _usable_s: float = -math.inf
+    _last_flags: int = 0
+    _reported: str | None = None
+    _clock_strikes: int = 0
+
+    @property
+    def clock_is_wrong(self) -> bool:
+        return self._clock_strikes >= CLOCK_STRIKES
+
+    def note_features(self, message: wire.Features, unused: int, now_s: float) -> None:
+        flags = message.records[:: RECORD.itemsize]
+        self.frames += len(flags)
+        self.unused += unused
+        self.gaps += sum(1 for frame in flags if frame & Flag.GAP.value)
+        self._heard_s = self._framed_s = now_s
+        if unused < len(flags):
+            self._used_s, self._last_flags = now_s, flags[-1]
+            if flags[-1] == Flag.PRESENT.value:
+                self._usable_s = now_s
+
+    def note_status(self, status: wire.Status, now_s: float) -> None:
+        self._heard_s, self._reported = now_s, status.fault
+        if status.clock_offset_s is None or status.round_trip_s is None:
+            return
+        self.clock_offset_s = status.clock_offset_s
+        proven_s = abs(status.clock_offset_s) - abs(status.round_trip_s) / 2
+        self._clock_strikes = self._clock_strikes + 1 if proven_s > MAX_CLOCK_OFFSET_S else 0
+
+    def fault(self, now_s: float) -> str | None:
+        """In plain words, with what to do."""
+
+        def lapsed(since_s: float, limit_s: float = SILENCE_S) -> bool:
+            return abs(now_s - since_s) > limit_s
+
+        if lapsed(self._heard_s):
+            return "not heard. Check its power and its link"
+        if lapsed(self._framed_s, 1.0) and self._reported:
+            return "".join(filter(str.isprintable, self._reported))
+        if self.clock_is_wrong:
+            return (
+                "its clock disagrees with the fusion center's. Check time sync on both, or, for a "
+                "bridge that is faster than real time, give `hydrofix fusion` --sim"
+            )
+        if lapsed(self._framed_s):
+            return "no audio is arriving"
+        if lapsed(self._used_s):
+            return "its frames miss their steps. Check its link and its clock"
+        if lapsed(self._usable_s, 1.0) and self._last_flags & Flag.SILENT:
+            return "its input is digital silence. Check the cable and the mixer"
+        if lapsed(self._usable_s, 1.0) and self._last_flags & Flag.CLIPPED:
+            return "its input is clipping. Lower the gain, and gain_db with it"
+        return None
+
+    def as_json(self, now_s: float) -> dict[str, Any]:
+        offset_s = self.clock_offset_s
+        return {
+            "fault": self.fault(now_s),
+            "last_heard": format_time(self._heard_s) if self._heard_s > 0 else None,
+            "clock_offset_s": None if offset_s is None else round(offset_s, 4),
+            "frames": self.frames,
+            "unused": self.unused,
+            "gaps": self.gaps,
+            "malformed": self.malformed,
+        }

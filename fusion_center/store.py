@@ -1,0 +1,94 @@
+"""The SQLite file of fixes and features."""
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hydrofix.core import wire
+from hydrofix.core.errors import UserError
+from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Records
+from hydrofix.fusion_center.tracking.fix import Fix
+
+APPLICATION_ID = 0x48594458
+FORMAT_VERSION = 1
+SCHEMA = Path(__file__).with_name("schema.sql")
+
+
+class Delivery(NamedTuple):
+    node_id: str
+    message: wire.Features
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
+            if not self._db.execute("SELECT 1 FROM sqlite_schema").fetchone():
+                self._db.executescript(SCHEMA.read_text())
+            self._check_format()
+            self._db.execute("PRAGMA journal_mode = WAL")
+            # Nodes forget what is acknowledged, so a commit must survive a power cut.
+            self._db.execute("PRAGMA synchronous = FULL")
+        except sqlite3.Error as error:
+            raise UserError(
+                f"Cannot open the database {path}: {error}. Check its folder and the free space, "
+                "or name another with --database."
+            ) from None
+
+    def write(self, fixes: Iterable[Fix], deliveries: Iterable[Delivery]) -> None:
+        """Commit all, or nothing. A frame that is already stored stays as it is."""
+        rows: dict[tuple[int, str, int], Records] = {}
+        for node_id, message in deliveries:
+            for second, place, records in message.frames.split(FRAMES_PER_SECOND):
+                if (key := (second, node_id, message.run)) not in rows:
+                    rows[key] = self._stored(key)
+                slots = rows[key][place]
+                np.copyto(slots, records, where=slots["flags"] == 0)
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_fix_row, fixes)
+            )
+            self._db.executemany(
+                "INSERT INTO features VALUES (?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET records = excluded.records",
+                ((*key, records.tobytes()) for key, records in rows.items()),
+            )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _stored(self, key: tuple[int, str, int]) -> Records:
+        row = self._db.execute(
+            "SELECT records FROM features WHERE second = ? AND node = ? AND run = ?", key
+        ).fetchone()
+        return np.frombuffer(row[0], RECORD).copy() if row else np.zeros(FRAMES_PER_SECOND, RECORD)
+
+    def _check_format(self) -> None:
+        ((application, version),) = self._db.execute(
+            "SELECT * FROM pragma_application_id, pragma_user_version"
+        )
+        if application != APPLICATION_ID:
+            raise UserError(
+                f"{self.path} is another program's database. Name another with --database."
+            )
+        if version > FORMAT_VERSION:
+            raise UserError(f"{self.path} was written by a newer hydrofix. Upgrade hydrofix.")
+
+
+def _fix_row(fix: Fix) -> tuple[object, ...]:
+    (east, both), (_, north) = fix.covariance_m2 or ((None, None), (None, None))
+    place = fix.position_m or (None,) * 3
+    return (
+        fix.time_s,
+        fix.status,
+        fix.nodes,
+        *place,
+        east,
+        both,
+        north,
+        *(fix.lat_lon or (None,) * 2),
+    )

@@ -1,0 +1,71 @@
+"""Decides when a live step closes: once every node worth awaiting has reported, or at a deadline."""
+
+from collections.abc import Iterator
+
+from hydrofix.core.arrays import Floats
+from hydrofix.core.contract import LONGEST_PAUSE_S
+from hydrofix.core.frames import FRAME_S, Frames
+from hydrofix.core.site import Site
+from hydrofix.fusion_center.tracking.steps import Steps
+
+MIN_DEADLINE_S = 0.75
+"""Longer than a card's warm-up. It is only ever reached when a node fails."""
+MAX_DEADLINE_S = 3.0
+MAX_EARLY_S = 1.0
+DELAY_DECAY = 0.98
+"""The share of the worst recent delay that is remembered after each step."""
+
+
+class Aligner:
+    def __init__(self, site: Site, now_s: float) -> None:
+        self._steps = Steps(site)
+        self._restart(now_s)
+
+    def add(self, node: int, frames: Frames, now_s: float) -> int:
+        """Returns how many of the frames no step will use, for being too late or too early."""
+        self._follow_clock(now_s)
+        delay_s = now_s - frames.end * FRAME_S
+        if delay_s < -MAX_EARLY_S:
+            return len(frames.records)
+        if delay_s < MAX_DEADLINE_S and frames.end > self._reached.get(node, 0):
+            self._reached[node] = frames.end
+            self._awaited.add(node)
+            self._delay_s = max(self._delay_s, delay_s)
+        usable = frames.within(self._next * self._steps.size, frames.end)
+        self._steps.add(node, usable)
+        return len(frames.records) - len(usable.records)
+
+    def close_steps(self, now_s: float) -> Iterator[tuple[float, Floats]]:
+        """The end and the pooled levels of each step that is due, in order."""
+        self._follow_clock(now_s)
+        while True:
+            end = (self._next + 1) * self._steps.size
+            behind = {node for node in self._awaited if self._reached[node] < end}
+            if (behind or not self._awaited) and now_s < self.deadline_s:
+                return
+            self._awaited -= behind
+            self._delay_s *= DELAY_DECAY
+            self._next += 1
+            yield self._steps.close(self._next - 1)
+
+    @property
+    def deadline_s(self) -> float:
+        """When the next step closes at the latest."""
+        patience_s = min(max(1.5 * self._delay_s, MIN_DEADLINE_S), MAX_DEADLINE_S)
+        return self._steps.end_s(self._next) + patience_s
+
+    def _follow_clock(self, now_s: float) -> None:
+        """Start afresh when this machine's own clock has been stepped."""
+        if (
+            not -MAX_DEADLINE_S - MAX_EARLY_S
+            < now_s - self._steps.end_s(self._next)
+            < LONGEST_PAUSE_S
+        ):
+            self._restart(now_s)
+
+    def _restart(self, now_s: float) -> None:
+        self._steps.clear()
+        self._next = self._steps.at(now_s)
+        self._reached: dict[int, int] = {}
+        self._awaited: set[int] = set()
+        self._delay_s = 0.0

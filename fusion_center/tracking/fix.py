@@ -1,0 +1,42 @@
+"""The tracker's answer for one step."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from hydrofix.core.times import format_time
+
+
+class Status(StrEnum):
+    TRACKING = "tracking"
+    NO_TARGET = "no_target"
+    TOO_FEW_NODES = "too_few_nodes"
+    UNRELIABLE = "unreliable"
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """The position and what goes with it are None unless the status is `tracking`."""
+
+    time_s: float
+    """Unix time of the step's end."""
+    status: Status
+    nodes: int
+    """How many had usable levels."""
+    position_m: tuple[float, float, float] | None = None
+    covariance_m2: tuple[tuple[float, float], tuple[float, float]] | None = None
+    lat_lon: tuple[float, float] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """The fix as the feed and the commands give it."""
+        fields = {
+            "type": "fix",
+            "time": format_time(self.time_s),
+            "status": self.status.value,
+            "position_m": self.position_m and list(self.position_m),
+            "covariance_m2": self.covariance_m2 and [list(row) for row in self.covariance_m2],
+            "nodes": self.nodes,
+        }
+        if self.lat_lon:
+            fields["lat"], fields["lon"] = self.lat_lon
+        return fields

@@ -1,0 +1,131 @@
+"""Fixes against the truth."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import FiniteFloat, TypeAdapter
+
+from hydrofix.core.arrays import Booleans, Floats
+from hydrofix.core.errors import UserError
+from hydrofix.core.geometry import ELLIPSE_95, LocalFrame
+from hydrofix.core.table_kinds import TruthTable
+from hydrofix.core.times import format_time, parse_time
+from hydrofix.fusion_center.tracking.fix import Fix, Status
+
+LONGEST_TRUTH_GAP_S = 30
+SAME_TIME_S = 0.001
+
+_Pair = tuple[FiniteFloat, FiniteFloat]
+_PLACE = TypeAdapter(tuple[tuple[FiniteFloat, FiniteFloat, FiniteFloat], tuple[_Pair, _Pair]])
+
+
+def read_fixes(lines: Iterable[bytes], source: Path) -> Iterator[Fix]:
+    """From JSON Lines, as `track` and `watch` print them. Other kinds of line are passed over."""
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line.strip() and (fields := json.loads(line))["type"] == "fix":
+                yield _fix_from(fields)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise UserError(
+                f"{source}, line {number}, is not a fix. Give the JSON Lines that `hydrofix track` "
+                "or `hydrofix watch` prints, and then the truth."
+            ) from None
+
+
+def _fix_from(fields: dict[str, Any]) -> Fix:
+    time_s, status = parse_time(fields["time"]), Status(fields["status"])
+    if status is not Status.TRACKING:
+        return Fix(time_s, status, fields.get("nodes", 0))
+    position_m, covariance_m2 = _PLACE.validate_python(
+        (fields["position_m"], fields["covariance_m2"])
+    )
+    if np.linalg.det(covariance_m2) <= 0:
+        raise ValueError("no ellipse")
+    lat_lon = (float(fields["lat"]), float(fields["lon"])) if "lat" in fields else None
+    return Fix(time_s, status, fields.get("nodes", 0), position_m, covariance_m2, lat_lon)
+
+
+def score(fixes: Sequence[Fix], truth: TruthTable) -> dict[str, Any]:
+    """Summarise the fixes whose times the truth covers."""
+    if not fixes:
+        raise UserError("There are no fixes to score.")
+    time_s = np.array([fix.time_s for fix in fixes])
+    true, known = _truth_at(truth, time_s)
+    if not known.any():
+        raise UserError(
+            f"The fixes run from {_span(time_s)} and the truth from {_span(truth.time_s)}, with no "
+            f"row at a fix's time, or two within {LONGEST_TRUTH_GAP_S} s around it. Check the "
+            "files, and their time zones."
+        )
+    fixes = [fix for fix, covered in zip(fixes, known, strict=True) if covered]
+    true_m = _in_metres(true[known], fixes) if truth.geographic else true[known]
+    return summarise(fixes, true_m) | {"unscored": int((~known).sum())}
+
+
+def summarise(fixes: Sequence[Fix], true_m: Floats) -> dict[str, Any]:
+    """The truth is (fixes, 2), and NaN where there was no vessel."""
+    vessel = ~np.isnan(true_m[:, 0])
+    tracking = np.array([fix.status is Status.TRACKING for fix in fixes])
+    placed = [fix for fix, both in zip(fixes, vessel & tracking, strict=True) if both]
+    miss_m = (
+        np.reshape([fix.position_m for fix in placed], (-1, 3))[:, :2] - true_m[vessel & tracking]
+    )
+    covariance_m2 = np.reshape([fix.covariance_m2 for fix in placed], (-1, 2, 2))
+    distance = (miss_m * np.linalg.solve(covariance_m2, miss_m[..., None])[..., 0]).sum(axis=1)
+    error_m = np.hypot(*miss_m.T)
+
+    def figure(values: Floats | Booleans, percentile: int | None = None) -> float | None:
+        if not len(values):
+            return None
+        return round(float(np.percentile(values, percentile) if percentile else values.mean()), 4)
+
+    return {
+        "type": "score",
+        "fixes": len(fixes),
+        "median_error_m": figure(error_m, 50),
+        "mean_error_m": figure(error_m),
+        "p95_error_m": figure(error_m, 95),
+        "inside_95_ellipse": figure(distance <= ELLIPSE_95),
+        "tracking_with_vessel": figure(tracking[vessel]),
+        "tracking_without_vessel": figure(tracking[~vessel]),
+    }
+
+
+def _truth_at(truth: TruthTable, time_s: Floats) -> tuple[Floats, Booleans]:
+    """Positions (times, 2) between the truth's rows, and whether the truth covers each time."""
+    rows_s, rows = truth.time_s, truth.position
+    clash = (np.diff(rows_s) == 0) & (abs(np.diff(rows, axis=0)) > 0).any(axis=1)
+    if clash.any():
+        raise UserError(
+            f"The truth has two positions at {format_time(rows_s[clash.argmax()])}. "
+            "Score one vessel at a time."
+        )
+    before = (rows_s.searchsorted(time_s + SAME_TIME_S) - 1).clip(0)
+    on_a_row = abs(time_s - rows_s[before]) <= SAME_TIME_S
+    after = np.where(on_a_row, before, np.minimum(before + 1, len(rows_s) - 1))
+    gap_s = rows_s[after] - rows_s[before]
+    between = (rows_s[before] < time_s) & (time_s < rows_s[after]) & (gap_s <= LONGEST_TRUTH_GAP_S)
+    # Between a row with a vessel and one without, there is no telling.
+    between &= np.isnan(rows[before, 0]) == np.isnan(rows[after, 0])
+    share = (time_s - rows_s[before]) / np.maximum(gap_s, SAME_TIME_S)
+    return rows[before] + share[:, None] * (rows[after] - rows[before]), on_a_row | between
+
+
+def _in_metres(lat_lon: Floats, fixes: Sequence[Fix]) -> Floats:
+    """Any fix that has both kinds of position ties the two together."""
+    anchor = next((fix for fix in fixes if fix.position_m), None)
+    if anchor is None or anchor.position_m is None:
+        return lat_lon  # only whether there was a vessel will be read
+    if anchor.lat_lon is None:
+        raise UserError(
+            "The truth is in lat and lon, but the fixes are not. "
+            "Set origin in the site file, and track again."
+        )
+    return LocalFrame(*anchor.lat_lon).to_metres(lat_lon) + anchor.position_m[:2]
+
+
+def _span(time_s: Floats) -> str:
+    return f"{format_time(time_s.min())} to {format_time(time_s.max())}"

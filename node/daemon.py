@@ -1,0 +1,67 @@
+"""The node process: audio in, features out, for one hydrophone or several on one card."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+import zmq
+
+from hydrofix.core.clock import Clock
+from hydrofix.core.framer import Framer
+from hydrofix.core.site import Site
+from hydrofix.node.link import Link
+from hydrofix.node.outbox import RESEND_AFTER_S
+from hydrofix.node.sources.base import Source
+
+log = logging.getLogger(__name__)
+
+IDLE_S = 0.1
+NO_AUDIO_S = 1.5
+FAREWELL_S = 1.0
+
+
+class NodeDaemon:
+    def __init__(self, site: Site, node_ids: Sequence[str], clock: Clock) -> None:
+        self._framers = {node_id: Framer.for_node(site, node_id) for node_id in node_ids}
+        self._links = {node_id: Link(site, node_id, clock) for node_id in node_ids}
+        self._fault: str | None = None
+
+    def run(self, source: Source) -> None:
+        """Until the audio ends or the user interrupts."""
+        heard_s = time.monotonic()
+        try:
+            while (heard := source.read()) is not None:
+                for node_id, block in heard:
+                    self._links[node_id].send(self._framers[node_id].push(block))
+                    heard_s = time.monotonic()
+                quiet = time.monotonic() - heard_s > NO_AUDIO_S
+                self._note(source.fault or "no audio is arriving" if quiet else None)
+                self._serve_links(min(source.wait_s(), IDLE_S), source)
+            self._flush(RESEND_AFTER_S)
+        finally:
+            source.close()
+            self._flush(FAREWELL_S)
+            for link in self._links.values():
+                link.close()
+
+    def _note(self, fault: str | None) -> None:
+        if fault != self._fault:
+            log.info("%s: %s.", ", ".join(self._links), fault or "audio is arriving")
+        self._fault = fault
+
+    def _serve_links(self, timeout_s: float, source: Source | None = None) -> None:
+        poller = zmq.Poller()
+        for link in self._links.values():
+            link.maintain(self._fault)
+            poller.register(link.socket, zmq.POLLIN)
+        if source and source.wakeup is not None:
+            poller.register(source.wakeup, zmq.POLLIN)
+        ready = dict(poller.poll(max(0, int(timeout_s * 1000) + 1)))
+        for link in self._links.values():
+            if link.socket in ready:
+                link.receive()
+
+    def _flush(self, limit_s: float) -> None:
+        until_s = time.monotonic() + limit_s
+        while any(link.outbox for link in self._links.values()) and time.monotonic() < until_s:
+            self._serve_links(IDLE_S)

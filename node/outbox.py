@@ -1,0 +1,67 @@
+"""The frames that the fusion center has not yet acknowledged, and when to send them again."""
+
+import secrets
+
+import numpy as np
+
+from hydrofix.core import wire
+from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Frames
+
+CAPACITY = 3600 * FRAMES_PER_SECOND
+RESEND_AFTER_S = 3.0
+
+_ROW = np.dtype([("frame", "i8"), ("record", RECORD), ("added_s", "f8"), ("unacked", "?")])
+
+
+class Outbox:
+    """A ring indexed by sequence number. Times are from a monotonic clock."""
+
+    def __init__(self, capacity: int = CAPACITY) -> None:
+        self.run = secrets.randbits(32)
+        self.dropped = 0
+        """Frames that a full ring pushed out before they were acknowledged."""
+        self._rows = np.zeros(capacity, _ROW)
+        self._oldest = self._next = 0
+        self._resent_until, self._resent_s = 0, -np.inf
+
+    def __len__(self) -> int:
+        """The frames from the oldest unacknowledged one onwards."""
+        return self._next - self._oldest
+
+    def add(self, frames: Frames, now_s: float) -> list[wire.Features]:
+        """Keep new frames, and return the messages that carry them."""
+        messages = []
+        for first in range(frames.first, frames.end, wire.MAX_BATCH):
+            part = frames.within(first, first + wire.MAX_BATCH)
+            messages.append(wire.Features(self.run, self._next, first, part.records.tobytes()))
+            for frame, record in enumerate(part.records, first):
+                if len(self) == len(self._rows):
+                    self.dropped += 1
+                    self.acknowledge(self._oldest, self._oldest + 1)
+                self._rows[self._next % len(self._rows)] = frame, record, now_s, True
+                self._next += 1
+        return messages
+
+    def acknowledge(self, first: int, end: int) -> None:
+        unacked, size = self._rows["unacked"], len(self._rows)
+        for sequence in range(max(first, self._oldest), min(end, self._next)):
+            unacked[sequence % size] = False
+        while self._oldest < self._next and not unacked[self._oldest % size]:
+            self._oldest += 1
+
+    def overdue(self, now_s: float) -> wire.Features | None:
+        """The next batch to send again. One is in flight at a time, so live frames go first."""
+        due_s, size = now_s - RESEND_AFTER_S, len(self._rows)
+        if not self or self._rows["added_s"][self._oldest % size] > due_s:
+            return None
+        if self._oldest < self._resent_until and self._resent_s > due_s:
+            return None
+        rows = self._rows[
+            np.arange(self._oldest, self._oldest + min(len(self), wire.MAX_BATCH)) % size
+        ]
+        consecutive = rows["frame"] - rows["frame"][0] == np.arange(len(rows))
+        batch = rows[np.logical_and.accumulate(consecutive & (rows["added_s"] <= due_s))]
+        self._resent_until, self._resent_s = self._oldest + len(batch), now_s
+        return wire.Features(
+            self.run, self._oldest, int(batch["frame"][0]), batch["record"].tobytes()
+        )

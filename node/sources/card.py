@@ -1,0 +1,147 @@
+"""Audio from a sound card, which is opened once for all its nodes and reopened when it fails."""
+
+import atexit
+import math
+import socket
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from hydrofix.core.arrays import Samples
+from hydrofix.core.clock import Clock
+from hydrofix.core.errors import UserError
+from hydrofix.core.frames import FRAME_S
+from hydrofix.core.sound_card import find_device, portaudio
+from hydrofix.node.sources.base import Heard
+from hydrofix.node.sources.sample_clock import SampleClock
+
+USUAL_RATE_HZ = 48_000
+WATCH_S = 1.0
+STALL_S = 3
+QUEUED_BLOCKS = 250
+
+
+class CardSource:
+    def __init__(
+        self,
+        name: str,
+        node_ids: Sequence[str],
+        channels: Sequence[int],
+        rate_hz: int | None,
+        clock: Clock,
+    ) -> None:
+        """Channels count from 0."""
+        self._name, self._clock = name, clock
+        self._columns = dict(zip(node_ids, channels, strict=True))
+        self._sounddevice = portaudio()
+        self.rate_hz = rate_hz or self._usual_rate_hz()
+        self.fault: str | None = None
+        self._timing = SampleClock(self.rate_hz)
+        self._queue: deque[tuple[Samples, float, bool]] = deque()
+        self._lost = False
+        self._delivered = 0
+        self._alarm, self._bell = socket.socketpair()
+        self._alarm.setblocking(False)
+        self._bell.setblocking(False)
+        self.wakeup = self._alarm.fileno()
+        self._closing = threading.Event()
+        # Stopping a frozen card hangs, so that is kept off the thread that talks to the network.
+        self._keeper = threading.Thread(target=self._keep_open, args=[self._open()], daemon=True)
+        self._keeper.start()
+
+    def wait_s(self) -> float:
+        return math.inf
+
+    def read(self) -> Heard:
+        with suppress(BlockingIOError):
+            self._alarm.recv(4096)
+        heard = []
+        while self._queue:
+            samples, arrived_s, after_loss = self._queue.popleft()
+            if after_loss:
+                self._timing.restart()
+            for block in self._timing.stamp(samples, arrived_s):
+                channels = block.by_channel()
+                heard += [(node_id, channels[column]) for node_id, column in self._columns.items()]
+        return heard
+
+    def close(self) -> None:
+        self._closing.set()
+        self._keeper.join(2)
+        if self._keeper.is_alive():
+            atexit.unregister(self._sounddevice._exit_handler)  # it would hang on the same card
+        self._alarm.close()
+        self._bell.close()
+
+    def _on_audio(self, samples: Samples, _count: int, _times: Any, status: Any) -> None:
+        # PortAudio's own time stamps can run backwards, so only the arrival is noted.
+        self._delivered += 1
+        if len(self._queue) >= QUEUED_BLOCKS:
+            self._lost = True
+            return
+        self._queue.append(
+            (samples.copy(), self._clock.now_s(), self._lost or status.input_overflow)
+        )
+        self._lost = False
+        with suppress(OSError):
+            self._bell.send(b".")
+
+    def _device(self) -> dict[str, Any]:
+        return find_device(self._name, "input", max(self._columns.values()) + 1)
+
+    def _usual_rate_hz(self) -> int:
+        device = self._device()
+        try:
+            self._sounddevice.check_input_settings(device["index"], samplerate=USUAL_RATE_HZ)
+        except self._sounddevice.PortAudioError:
+            return round(device["default_samplerate"])
+        return USUAL_RATE_HZ
+
+    def _open(self) -> Any:
+        device, channels = self._device(), max(self._columns.values()) + 1
+        try:
+            stream = self._sounddevice.InputStream(
+                self.rate_hz,
+                blocksize=round(self.rate_hz * FRAME_S),
+                device=device["index"],
+                channels=channels,
+                dtype="float32",
+                dither_off=True,
+                callback=self._on_audio,
+            )
+            stream.start()
+        except self._sounddevice.PortAudioError as error:
+            raise UserError(
+                f"Cannot record {channels} channel(s) at {self.rate_hz} Hz from {device['name']!r}: "
+                f"{error}. Try another --rate. If another node holds the card, run both as one: "
+                "--id h1,h2 --channels 1,2"
+            ) from None
+        return stream
+
+    def _keep_open(self, stream: Any) -> None:
+        while stream is not None:
+            self._watch(stream)
+            self.fault = "the sound card has stopped. Check its cable and power"
+            stream.close()
+            self._lost = True
+            stream = self._reopen()
+            self.fault = None
+
+    def _watch(self, stream: Any) -> None:
+        """Returns when the stream has ended, or delivers nothing though it claims to be active."""
+        delivered, quiet_s = self._delivered, 0.0
+        while not self._closing.wait(WATCH_S) and stream.active and quiet_s < STALL_S:
+            quiet_s = quiet_s + WATCH_S if self._delivered == delivered else 0.0
+            delivered = self._delivered
+
+    def _reopen(self) -> Any:
+        while not self._closing.wait(WATCH_S):
+            with suppress(UserError, self._sounddevice.PortAudioError):
+                # PortAudio lists devices only as it starts, and the card may have a new number.
+                self._sounddevice._terminate()
+            with suppress(UserError, self._sounddevice.PortAudioError):
+                self._sounddevice._initialize()
+                return self._open()
+        return None

@@ -1,0 +1,96 @@
+"""Continuous audio from a scenario: what each node's sound card would deliver."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.fft
+
+from hydrofix.core.arrays import Samples
+from hydrofix.core.blocks import Block
+from hydrofix.core.frames import FRAME_S
+from hydrofix.core.site import Site
+from hydrofix.sim_bridge.channel import Water, ambient_noise_db
+from hydrofix.sim_bridge.scenario import Scenario
+from hydrofix.sim_bridge.voyage import Voyage
+
+Position = tuple[float, float, float]
+
+RUN_IN_HOPS = 3
+"""Rendered before the start and thrown away, so that the first sample already has its echoes."""
+
+
+class Simulation:
+    """The same site, scenario and seed always give the same audio."""
+
+    def __init__(self, site: Site, scenario: Scenario, seed: int) -> None:
+        self.site, self.rate_hz, self.duration_s = site, scenario.rate_hz, scenario.duration_s
+        self._sea = site.sea.model_copy(update=scenario.sea.model_dump(exclude_unset=True))
+        water = Water.of(site, self._sea)
+        self._for_noise, for_gains, for_voyages = np.random.default_rng(seed).spawn(3)
+        self.voyages = [
+            Voyage(site, water, passage, self.rate_hz, *for_voyages.spawn(1))
+            for passage in scenario.passages
+        ]
+        gains_db = for_gains.normal(0, scenario.gain_error_db, len(site.nodes))
+        gains_db -= [site.full_scale_db(node_id) for node_id in site.node_ids]
+        self._per_micropascal = (10 ** (gains_db[:, None] / 20)).astype(np.float32)
+
+    def truth_m(self, time_s: float) -> Position | None:
+        """Where the vessel is, this long after the start."""
+        for voyage in self.voyages:
+            if voyage.passage.start_s <= time_s < voyage.passage.end_s:
+                east_m, north_m = voyage.position_m(time_s).tolist()
+                return east_m, north_m, -voyage.depth_m
+        return None
+
+    def blocks(self, start_s: float) -> Iterator[Block]:
+        """Blocks of 40 ms with a channel for each node. They can be taken only once."""
+        done = 0
+        for pressure in self._pressures():
+            if self.duration_s and done >= round(self.duration_s * self.rate_hz):
+                return
+            samples = (pressure * self._per_micropascal).clip(-1, 1).T
+            yield Block(start_s + done / self.rate_hz, self.rate_hz, samples)
+            done += len(samples)
+
+    def _pressures(self) -> Iterator[Samples]:
+        """Frames (nodes, samples) in µPa, by overlap-add.
+
+        Each Hann-windowed stretch of two hops passes through the channel as it is at the middle,
+        so one state of the sea fades into the next and nothing clicks.
+        """
+        frame, nodes = round(FRAME_S * self.rate_hz), len(self.site.nodes)
+        hop = 2 * frame
+        hop_s = hop / self.rate_hz
+        # A frame of room before the stretch, and one and a half after it, for the filter's tails.
+        size = scipy.fft.next_fast_len(frame + 2 * hop + 3 * frame // 2, real=True)
+        frequency_hz = scipy.fft.rfftfreq(size, 1 / self.rate_hz)
+        density = 10 ** (ambient_noise_db(self._sea.noise_db, frequency_hz) / 10)
+        noise_colour = np.sqrt(density * self.rate_hz / 2).astype(np.float32)
+        window = np.hanning(2 * hop + 1)[:-1].astype(np.float32)
+
+        def transform(stretch: Samples) -> np.typing.NDArray[np.complex64]:
+            padded = np.zeros((nodes, size), np.float32)
+            padded[:, frame : frame + stretch.shape[1]] = stretch
+            return scipy.fft.rfft(padded)
+
+        pending = np.zeros((nodes, size), np.float32)
+        latest = {voyage: np.zeros((nodes, hop), np.float32) for voyage in self.voyages}
+        for index in itertools.count(-RUN_IN_HOPS):
+            time_s = index * hop_s
+            white = self._for_noise.standard_normal((nodes, hop), np.float32)
+            spectrum = transform(white) * noise_colour
+            for voyage in self.voyages:
+                if voyage.audible(time_s, margin_s=2 * hop_s):
+                    earlier = latest[voyage]
+                    latest[voyage] = voyage.direct_sound(time_s, (index + 1) * hop_s, hop)
+                    response = voyage.response(time_s, frequency_hz[1], len(frequency_hz))
+                    spectrum += transform(np.hstack([earlier, latest[voyage]]) * window) * response
+            summed = scipy.fft.irfft(spectrum, size)
+            summed[:, :-hop] += pending[:, hop:]
+            pending = summed
+            # `pending` opens three frames before `time_s`, and its first two are now complete.
+            for part, number in enumerate((2 * index - 3, 2 * index - 2)):
+                if number >= 0:
+                    yield pending[:, part * frame : (part + 1) * frame]

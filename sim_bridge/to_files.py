@@ -1,0 +1,56 @@
+"""Rendering a simulation to a WAV file for each node, and a table of the truth."""
+
+import csv
+import itertools
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from hydrofix.core.errors import UserError
+from hydrofix.core.times import format_time
+from hydrofix.sim_bridge.renderer import Simulation
+
+TRUTH_FILE = "truth.csv"
+TRUTH_EVERY_S = 0.2
+FILE_S = 1800
+"""Even at the highest rate, this stays within the 4 GB that a WAV file can hold."""
+
+
+def render_to_files(
+    simulation: Simulation, folder: Path, start_s: int, report: Callable[[float], None]
+) -> None:
+    """Reports the seconds rendered so far. The simulation must have a duration."""
+    assert simulation.duration_s is not None
+    if (folder / TRUTH_FILE).exists() or any(folder.glob("*.wav")):
+        raise UserError(f"{folder} already holds recordings or truth. Render to another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / TRUTH_FILE).open("w", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["time", "x", "y", "z"])
+        for row in range(int(simulation.duration_s / TRUTH_EVERY_S + 1e-6) + 1):
+            place = simulation.truth_m(row * TRUTH_EVERY_S)
+            cells = [f"{metres:.3f}" for metres in place] if place else [""] * 3
+            table.writerow([format_time(start_s + row * TRUTH_EVERY_S), *cells])
+
+    for part, blocks in itertools.groupby(simulation.blocks(0), lambda b: b.start_s // FILE_S):
+        stamp = datetime.fromtimestamp(start_s + part * FILE_S, UTC).strftime("%Y%m%dT%H%M%SZ")
+        try:
+            with ExitStack() as stack:
+                files = [
+                    stack.enter_context(
+                        soundfile.SoundFile(
+                            folder / f"{node_id}_{stamp}.wav", "w", simulation.rate_hz, 1, "PCM_24"
+                        )
+                    )
+                    for node_id in simulation.site.node_ids
+                ]
+                for block in blocks:
+                    for sound, channel in zip(files, block.samples.T, strict=True):
+                        sound.write(np.ascontiguousarray(channel))
+                    report(block.end_s)
+        except soundfile.LibsndfileError as error:
+            raise UserError(f"Cannot write in {folder}: {error} Check for free space.") from None

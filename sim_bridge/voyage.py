@@ -1,0 +1,106 @@
+"""One passage of a scenario, with everything that it left open drawn from the seed."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hydrofix.core.arrays import Complexes, Floats, Samples
+from hydrofix.core.errors import UserError
+from hydrofix.core.recordings import open_recording
+from hydrofix.core.site import Site
+from hydrofix.sim_bridge import sounds
+from hydrofix.sim_bridge.channel import Channel, Water
+from hydrofix.sim_bridge.delay_line import DelayLine
+from hydrofix.sim_bridge.routes import Route, coverage_m, random_points_m, random_tour
+from hydrofix.sim_bridge.scenario import Passage
+from hydrofix.sim_bridge.vessel import Aspect, Signature
+
+DEFAULT_TONE_HZ = 250
+TOUR_WAYPOINTS = 24
+FADE_S = 0.2
+MAX_RANGE_M = 100_000
+
+
+class Voyage:
+    """Times are seconds from the scenario's start, and pressures are in µPa."""
+
+    def __init__(
+        self, site: Site, water: Water, passage: Passage, rate_hz: int, rng: np.random.Generator
+    ) -> None:
+        # A stream each, so that changing one key of a scenario changes nothing else.
+        for_route, for_level, for_sound, for_aspect, for_channel = rng.spawn(5)
+        self.passage = passage
+        self.depth_m = passage.depth_m or site.target.depth_m
+        if self.depth_m >= water.depth_m:
+            raise UserError(
+                f"A vessel {self.depth_m:g} m deep is under the bottom, at {water.depth_m:g} m. "
+                "Mend depth_m under [target], [[vessel]] or [sea]."
+            )
+        self.level_db = passage.level_db or for_level.uniform(*site.target.level_db)
+        self.route = _route(site, passage, for_route)
+        self.signature = Signature.draw(for_sound)
+        self.channel = Channel(water, self.depth_m, -site.positions_m[:, 2], for_channel)
+        self._aspect = Aspect.draw(for_aspect, passage.aspect_db)
+        self._nodes_m = site.positions_m[:, :2]
+        self._speed_of_sound_mps = site.sound_speed_mps
+        self._line = DelayLine(self._sound(site, rate_hz, for_sound), rate_hz)
+        # A vessel that is there from the start has been running for a while.
+        self._onset_s = passage.start_s or -np.inf
+        farthest_m = np.linalg.norm(self.route.corners_m[:, None] - self._nodes_m, axis=-1).max()
+        if farthest_m > MAX_RANGE_M:
+            raise UserError(
+                f"A route_m lies {farthest_m / 1000:,.0f} km from the nodes. Give metres east and "
+                f"north, as for the nodes, within {MAX_RANGE_M // 1000} km."
+            )
+        self._last_heard_s = passage.end_s + (farthest_m + water.depth_m) / site.sound_speed_mps
+
+    def audible(self, time_s: float, margin_s: float) -> bool:
+        return bool(self._onset_s - margin_s <= time_s <= self._last_heard_s + margin_s)
+
+    def position_m(self, time_s: Floats | float) -> Floats:
+        return self.route.position_m(time_s - self.passage.start_s)
+
+    def ranges_m(self, time_s: float) -> Floats:
+        """To each node, from where the vessel was when the sound now arriving there left it."""
+        now_m = np.linalg.norm(self._nodes_m - self.position_m(time_s), axis=1)
+        then_m = self.position_m(time_s - now_m / self._speed_of_sound_mps)
+        return np.asarray(np.linalg.norm(self._nodes_m - then_m, axis=1))
+
+    def direct_sound(self, from_s: float, to_s: float, samples: int) -> Samples:
+        """The sound as it left the source, delayed by its way to each node: (nodes, samples)."""
+        first_s, last_s = (
+            time_s
+            - self.channel.direct_length_m(self.ranges_m(time_s), time_s) / self._speed_of_sound_mps
+            for time_s in (from_s, to_s)
+        )
+        sound = self._line.sweep(first_s, last_s, samples)
+        if first_s.min() < self._onset_s + FADE_S or last_s.max() > self.passage.end_s - FADE_S:
+            left_s = np.linspace(first_s, last_s, samples, endpoint=False, axis=1)
+            fade = np.minimum(left_s - self._onset_s, self.passage.end_s - left_s) / FADE_S
+            sound *= np.sin(np.pi / 2 * fade.clip(0, 1)) ** 2
+        return sound
+
+    def response(self, time_s: float, bin_hz: float, bins: int) -> Complexes:
+        """What turns the direct sound into pressure at each node: (nodes, bins)."""
+        heading_rad = self.route.heading_rad(time_s - self.passage.start_s)
+        aspect_db = self._aspect.towards_db(self._nodes_m - self.position_m(time_s), heading_rad)
+        gain = (10 ** ((self.level_db + aspect_db[:, None]) / 20)).astype(np.float32)
+        return np.asarray(self.channel.response(self.ranges_m(time_s), time_s, bin_hz, bins) * gain)
+
+    def _sound(self, site: Site, rate_hz: int, rng: np.random.Generator) -> sounds.Sound:
+        match self.passage.source:
+            case "vessel":
+                return sounds.vessel(self.signature, site.band_hz, rate_hz, rng)
+            case "tone":
+                return sounds.tone(self.passage.tone_hz or site.tone_hz or DEFAULT_TONE_HZ, rate_hz)
+            case path:
+                return sounds.recorded(open_recording(Path(path)), site.band_hz, rate_hz)
+
+
+def _route(site: Site, passage: Passage, rng: np.random.Generator) -> Route:
+    speed_mps = (passage.speed_mps,) * 2 if passage.speed_mps else site.target.speed_mps
+    if passage.route_m is None:
+        waypoints_m = random_points_m(rng, coverage_m(site.positions_m), TOUR_WAYPOINTS)
+        return random_tour(rng, waypoints_m, speed_mps)
+    loops = passage.route_m[0] == passage.route_m[-1] and len(set(passage.route_m)) > 1
+    return Route.through(np.array(passage.route_m), max(sum(speed_mps) / 2, 1e-6), loops)

@@ -1,0 +1,110 @@
+"""A bridge, a fusion center and a process for each node, on a throwaway site."""
+
+import json
+import math
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from hydrofix.core import sockets, wire
+from hydrofix.core.errors import UserError
+from hydrofix.core.keys import Keys
+from hydrofix.core.new_site import create_site
+from hydrofix.core.site import Site
+from hydrofix.core.times import format_time
+
+STOP_S = 5
+REMEMBERED_TICKS = 500
+
+
+class DemoNetwork:
+    def __init__(self, site: Site, stack: ExitStack) -> None:
+        self.site, network = site, site.network
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._feed = stack.enter_context(
+            sockets.subscribe(network.feed_host, network.feed_port, b"")
+        )
+        self._ticks = stack.enter_context(
+            sockets.subscribe(network.bridge_host, network.bridge_port, wire.TICK_TOPIC)
+        )
+        stack.callback(self._stop)
+
+    @classmethod
+    @contextmanager
+    def started(cls, preset: str, seed: int) -> Iterator[Self]:
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hydrofix-demo-")))
+            port, feed_port, bridge_port = free_ports(3)
+            site = create_site(
+                folder, preset, port=port, feed_port=feed_port, bridge_port=bridge_port
+            )
+            Keys(site).make_missing()
+            network = cls(site, stack)
+            network._start("fusion", "fusion")
+            network._start("bridge", "sim", "--seed", str(seed))
+            for node_id in site.node_ids:
+                network._start(f"node-{node_id}", "node", "--id", node_id, "--sim")
+            yield network
+
+    def fixes(self) -> Iterator[dict[str, Any]]:
+        """The feed's fixes once the bridge plays, each with the truth, which only joins it here."""
+        truths: dict[str, tuple[float, ...] | None] = {}
+        while True:
+            self._check_children()
+            if not self._feed.poll(200):
+                continue
+            fix = json.loads(self._feed.recv())
+            for _, tick in wire.published(sockets.waiting(self._ticks)):
+                if isinstance(tick, wire.Tick):
+                    truths[format_time(tick.time_s)] = tick.vessel_m
+            truths = dict(list(truths.items())[-REMEMBERED_TICKS:])
+            if fix["type"] == "fix" and fix["time"] in truths:
+                true_m, error_m = truths[fix["time"]], None
+                if true_m and fix["position_m"]:
+                    error_m = round(math.dist(true_m[:2], fix["position_m"][:2]), 3)
+                yield fix | {
+                    "truth_m": true_m and [round(m, 3) for m in true_m],
+                    "error_m": error_m,
+                }
+
+    def _start(self, name: str, command: str, *options: str) -> None:
+        program = [sys.executable, "-P", "-m", "hydrofix", "--stop-with-stdin"]
+        with (self.site.folder / f"{name}.log").open("wb") as log:
+            self._children[name] = subprocess.Popen(
+                [*program, command, str(self.site.folder), *options],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=log,
+                start_new_session=True,  # so that Ctrl-C reaches each once, from here
+            )
+
+    def _check_children(self) -> None:
+        """Nodes may be killed, to see the tracker cope. The other two are needed."""
+        for name, child in self._children.items():
+            if child.poll() is not None and (child.returncode > 0 or not name.startswith("node-")):
+                said = (self.site.folder / f"{name}.log").read_text().strip().splitlines()
+                raise UserError(f"The demo's {name} has stopped. {' '.join(said[-1:])}")
+
+    def _stop(self) -> None:
+        # A second Ctrl-C, or make passing on the first, must not cut the clean-up short.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        for child in self._children.values():
+            child.terminate()
+        for child in self._children.values():
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(STOP_S)
+            child.kill()
+            child.communicate()
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in held]

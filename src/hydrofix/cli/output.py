@@ -1,0 +1,84 @@
+"""Results as aligned text for a terminal and as JSON Lines for programs, and progress bars."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+Result = dict[str, Any]
+
+
+class Printer:
+    def __init__(self, as_json: bool, live: bool = False) -> None:
+        self._as_text = sys.stdout.isatty() and not as_json
+        self._live = live
+
+    def __call__(self, result: Result) -> None:
+        text = (
+            _LAYOUTS.get(result["type"], _listing)(result) if self._as_text else json.dumps(result)
+        )
+        print(text, flush=self._live)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, float, float], None]]:
+    """Yields a function that takes a stage's name, and how much of how much is done."""
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    console = Console(stderr=True)
+    stages: dict[str, TaskID] = {}
+    logged: set[tuple[str, int]] = set()
+
+    def report(stage: str, done: float, total: float) -> None:
+        if stage not in stages:
+            stages[stage] = bars.add_task(stage, total=total)
+        bars.update(stages[stage], completed=done)
+        if not console.is_terminal and (mark := (stage, int(10 * done / total))) not in logged:
+            logged.add(mark)
+            print(f"{stage}: {done / total:.0%}", file=sys.stderr)
+
+    with Progress(console=console, disable=not console.is_terminal) as bars:
+        yield report
+
+
+def _place(position_m: list[float] | None) -> str:
+    return f"{position_m[0]:7.1f} E {position_m[1]:7.1f} N" if position_m else " " * 19
+
+
+def _fix(fix: Result) -> str:
+    from hydrofix.core.geometry import semi_major_axis_m
+
+    reach = f"±{semi_major_axis_m(fix['covariance_m2']):.0f} m" if fix["position_m"] else ""
+    line = f"{fix['time']}  {fix['status']:13} {_place(fix['position_m'])} {reach:>7}"
+    degrees = f"  {fix['lat']:.6f}, {fix['lon']:.6f}" if "lat" in fix else ""
+    return f"{line}  {fix['nodes']:2} nodes{degrees}"
+
+
+def _levels(frame: Result) -> str:
+    place = f"{frame['file']}  channel {frame['channel']}  "
+    level = "silence" if frame["level_db"] is None else f"{frame['level_db']:7.2f} {frame['unit']}"
+    peak = "" if frame["peak_hz"] is None else f"  peak {frame['peak_hz']:5} Hz"
+    return f"{place}{frame['time']}  {level}{peak}  {' '.join(frame['flags'])}".rstrip()
+
+
+def _truth(truth: Result) -> str:
+    return f"{truth['time']}  {_place(truth['position_m']) if truth['position_m'] else 'no vessel'}"
+
+
+def _health(health: Result) -> str:
+    faults = [
+        f"{name}: {node['fault']}." for name, node in health["nodes"].items() if node["fault"]
+    ]
+    if health["store_fault"]:
+        faults.append(f"Storage: {health['store_fault']}.")
+    return "\n".join(f"{health['time']}  {line}" for line in faults or ["All nodes are healthy."])
+
+
+def _listing(result: Result) -> str:
+    shown = {name: "-" if value is None else value for name, value in result.items()}
+    return "\n".join(f"{name:25} {value}" for name, value in shown.items() if name != "type")
+
+
+_LAYOUTS = {"fix": _fix, "levels": _levels, "truth": _truth, "health": _health}

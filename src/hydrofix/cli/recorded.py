@@ -1,0 +1,77 @@
+"""Commands on files: `levels`, `track` and `score`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hydrofix.cli.options import Json, SitePath
+from hydrofix.cli.output import Printer
+from hydrofix.core.errors import UserError
+
+OptionalSite = Annotated[Path | None, typer.Option("--site", metavar="SITE", help="See above.")]
+
+
+def levels(
+    inputs: Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Files or folders.")],
+    site_path: OptionalSite = None,
+    node_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="Use this node's own calibration.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the level and the peak frequency of every 40 ms frame.
+
+    Levels are in dBFS, from 125 Hz to 8 kHz. With --site they are in dB re 1 µPa, and follow its
+    band, calibration and time zone.
+    """
+    from hydrofix.core.levels import frame_levels
+    from hydrofix.core.site import load_site
+
+    if node_id and not site_path:
+        raise UserError("--id names a node of a site. Give --site too.")
+    show = Printer(as_json)
+    for frame in frame_levels(inputs, load_site(site_path) if site_path else None, node_id):
+        show(frame)
+
+
+def track(
+    site_path: SitePath,
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Audio files, folders of them, or a level table."),
+    ],
+    as_json: Json = False,
+) -> None:
+    """Print fixes from recordings, just as the live network would give them."""
+    import hydrofix
+
+    show = Printer(as_json)
+    for fix in hydrofix.track(hydrofix.load_site(site_path), *inputs):
+        show(fix.as_json())
+
+
+def score(
+    fixes: Annotated[
+        Path, typer.Argument(metavar="FIXES", help="From `track` or `watch`; - for standard input.")
+    ],
+    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="time,x,y or time,lat,lon.")],
+    site_path: OptionalSite = None,
+    as_json: Json = False,
+) -> None:
+    """Score fixes against the truth.
+
+    Times that name no zone are UTC, or in the zone of --site.
+    """
+    from datetime import UTC
+
+    from hydrofix.core.site import load_site
+    from hydrofix.core.table_kinds import read_truth
+    from hydrofix.fusion_center.tracking import scoring
+
+    piped = str(fixes) == "-"
+    with sys.stdin.buffer if piped else fixes.open("rb") as lines:
+        found = list(scoring.read_fixes(lines, Path("Standard input") if piped else fixes))
+    zone = load_site(site_path).zone if site_path else UTC
+    Printer(as_json)(scoring.score(found, read_truth(truth, zone)))
