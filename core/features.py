@@ -96,7 +96,7 @@ def _hum_canceller(window: Floats, rate_hz: int) -> Floats:
     unwanted = np.vstack([np.vander(time_s / FRAME_S, 2).T, hum.real, hum.imag])
     spectra = np.fft.rfft(unwanted * window)[:, :HUM_BINS].copy().view(float)
     basis = np.linalg.qr(spectra.T).Q
-    return (np.eye(2 * HUM_BINS) - basis @ basis.T).astype(np.float32)
+    return np.asarray(np.eye(2 * HUM_BINS) - basis @ basis.T, np.float32)
 
 
 def _flags(frames: Samples) -> list[int]:
@@ -116,8 +116,8 @@ def _flags(frames: Samples) -> list[int]:
 
 
 def _decibels(power: Floats) -> Floats:
-    return 10 * np.log10(power + 1e-30)
+    return np.asarray(10 * np.log10(power + 1e-30))
 
 
 def _hundredths(level_db: Floats) -> Floats:
-    return np.rint(level_db / LEVEL_STEP_DB).clip(-32768, 32767)
+    return np.asarray(np.rint(level_db / LEVEL_STEP_DB).clip(-32768, 32767))

@@ -7,6 +7,7 @@ the wire, into the store and through offline tracking, so all three see identica
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -107,4 +108,4 @@ def band_bins(low_hz: float, high_hz: float) -> slice:
 
 def bands_hz(band_hz: tuple[float, float]) -> list[tuple[float, float]]:
     """The edges of the seven bands that `levels_db` reports."""
-    return [band_hz, *zip(OCTAVE_EDGES_HZ, OCTAVE_EDGES_HZ[1:], strict=False)]
+    return [band_hz, *pairwise(OCTAVE_EDGES_HZ)]

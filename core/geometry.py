@@ -27,7 +27,7 @@ class LocalFrame:
         east, north, up = geodetic2enu(lat_lon[..., 0], lat_lon[..., 1], 0, self.lat, self.lon, 0)
         # Keep the true distance, or a point across the globe would project close to the origin.
         flat = np.maximum(np.hypot(east, north), 1e-9)
-        return np.stack([east, north], axis=-1) * (np.hypot(flat, up) / flat)[..., None]
+        return np.asarray(np.stack([east, north], -1) * (np.hypot(flat, up) / flat)[..., None])
 
     def to_degrees(self, east_m: float, north_m: float) -> tuple[float, float]:
         from pymap3d import enu2geodetic

@@ -30,8 +30,8 @@ Longitude = Annotated[float, Field(ge=-180, le=180)]
 class Hydrophone(Settings):
     """The chain from pressure to samples."""
 
-    sensitivity_db: float = Field(-180, ge=-260, le=-100)
-    gain_db: float = Field(6, ge=-60, le=100)
+    sensitivity_db: float = Field(default=-180, ge=-260, le=-100)
+    gain_db: float = Field(default=6, ge=-60, le=100)
     peak_volts: Positive = 1.0
 
     @property
@@ -101,12 +101,12 @@ class Tracking(Settings):
 class Sea(Settings):
     """The water that the bridge simulates, and around which training varies."""
 
-    depth_m: float = Field(15, gt=0, le=11_000)
+    depth_m: float = Field(default=15, gt=0, le=11_000)
     bottom_speed_mps: Positive = 1200
     bottom_density_kgpm3: Positive = 1800
-    spreading: float = Field(1.7, ge=1, le=2.5)
-    theta: float = Field(0.5, ge=0, le=1)
-    noise_db: float = Field(63, ge=-100, le=150)
+    spreading: float = Field(default=1.7, ge=1, le=2.5)
+    theta: float = Field(default=0.5, ge=0, le=1)
+    noise_db: float = Field(default=63, ge=-100, le=150)
 
 
 class Target(Settings):
@@ -120,7 +120,7 @@ class Target(Settings):
 class Site(Settings):
     version: Literal[1] = 1
     name: str = "site"
-    sound_speed_mps: float = Field(1500, ge=100, le=2500)
+    sound_speed_mps: float = Field(default=1500, ge=100, le=2500)
     position_error_m: NotNegative = 0.5
     time_zone: str = "UTC"
     origin: Origin | None = None

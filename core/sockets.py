@@ -30,9 +30,9 @@ def bind(socket: Socket, host: str, port: int, host_key: str, port_key: str) -> 
                 f"hydrofix, or change {port_key} under [network] in the site file."
             ) from None
         raise UserError(
-            f"Cannot listen on {host} port {port}: {zmq.strerror(error.errno)}. Under [network] in "
-            f"the site file, {host_key} must be an IP address of this machine, and {port_key} a "
-            "port that you may open."
+            f"Cannot listen on {host} port {port}: {zmq.strerror(error.errno or 0)}. Under "
+            f"[network] in the site file, {host_key} must be an IP address of this machine, and "
+            f"{port_key} a port that you may open."
         ) from None
 
 

@@ -124,10 +124,9 @@ def decode(data: bytes) -> Message:
     try:
         version, number, *fields = msgpack.unpackb(data, use_list=False)
         if version == VERSION:
-            kind = KINDS[number]
             # Fields that a later release appends are ignored.
-            message: Message = _checker(kind).validate_python(
-                tuple(fields[: len(kind._fields)]), strict=True
+            message: Message = _checker(number).validate_python(
+                tuple(fields[: len(KINDS[number]._fields)]), strict=True
             )
             return message
     except (ValueError, TypeError, KeyError):
@@ -148,5 +147,5 @@ def audio_topic(node_id: str) -> bytes:
 
 
 @cache
-def _checker(kind: type[Message]) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _checker(number: int) -> TypeAdapter[Any]:
+    return TypeAdapter(KINDS[number])

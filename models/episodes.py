@@ -20,7 +20,7 @@ MARGIN = 0.15
 """How far beyond the array, in array radii, a vessel still counts as inside."""
 OUTSKIRTS = 2.5
 """How far from the array's centre, in array radii, the vessels outside it roam."""
-MIDDLE_BAND = np.float32([-1.5, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5])
+MIDDLE_BAND = np.array([-1.5, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5], np.float32)
 """Each band's distance from the middle of the spectrum, in octaves."""
 
 
@@ -71,7 +71,7 @@ class EpisodeMaker:
 
         outside = distance_outside_m(position_m, self._coverage_m) > MARGIN * self._radius_m
         scene = np.select([~running, outside], [Scene.EMPTY, Scene.OUTSIDE], Scene.INSIDE)
-        return Episodes(levels_db, np.float32(elapsed_s), np.float32(position_m), scene)
+        return Episodes(levels_db, _single(elapsed_s), _single(position_m), scene)
 
     def _intervals_s(self, steps: int, uneven: bool) -> Floats:
         """Live steps are even but for outages. The rows of a table may come at any pace."""
@@ -125,7 +125,7 @@ class EpisodeMaker:
         link = (rng.random((nodes, nodes)) * self._alike).argmax(axis=1)
         moment = abs((time_s[:, None] / 120 + rng.uniform(0, 2, nodes)) % 2 - 1)
         gain_db = self._seas.gain_db(
-            rng.integers(len(self._seas.gains_db)), link, moment, np.hypot(*offsets_m.T).T
+            int(rng.integers(len(self._seas.gains_db))), link, moment, np.hypot(*offsets_m.T).T
         )
         aspect = Aspect.draw(rng, rng.choice([0, rng.uniform(0, 4), 3]))
         quietest_db, loudest_db = site.target.level_db
@@ -142,9 +142,7 @@ class EpisodeMaker:
             source_db[:, band] += 20 * share
             gain_db[..., band] += self._drift_db(10 * time_s, nodes, 3 * share).clip(-20, 6)
         aspect_db = aspect.towards_db(offsets_m, heading_rad)
-        return np.asarray(
-            gain_db + np.float32(source_db)[:, None] + np.float32(aspect_db)[..., None]
-        )
+        return np.asarray(gain_db + _single(source_db)[:, None] + _single(aspect_db)[..., None])
 
     def _noise_db(self, time_s: Floats) -> Floats:
         rng, nodes = self._rng, len(self._site.nodes)
@@ -160,7 +158,7 @@ class EpisodeMaker:
             common_db += rng.uniform(-20, 25) + self._colour_db(tilt_db=3, ripple_db=3)
             common_db += self._drift_db(5 * time_s, 1, 2)
         local_db = rng.normal(0, rng.exponential(0.5), nodes) + self._drift_db(time_s, nodes, 0.2)
-        noise_db = np.float32(common_db)[:, None] + np.float32(local_db)[..., None]
+        noise_db = _single(common_db)[:, None] + _single(local_db)[..., None]
         if rng.random() < 0.05:
             # Flow or a chafing mooring at one node.
             noise_db[:, rng.integers(nodes)] += (rng.uniform(0, 25) + self._colour_db(2, 3)).clip(0)
@@ -201,3 +199,7 @@ class EpisodeMaker:
             # Slow sample rates leave out the top octaves, on some nodes or all.
             missing[:, rng.random(nodes) < 2 * rng.random(), -rng.choice([1, 1, 1, 2]) :] = True
         return missing
+
+
+def _single(values: Floats) -> Floats:
+    return values.astype(np.float32)

@@ -61,7 +61,7 @@ class TrackerNetwork(nn.Module):
             nn.Linear(2 * WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 2 + 3 + len(Scene))
         )
         with torch.no_grad():
-            # Spread the gates' time constants from one step to a hundred (Tallec and Ollivier, 2018).
+            # Spread the gates' time constants from one step to a hundred.
             keep = torch.linspace(0, 4.6, WIDTH)
             self.memory.get_parameter("bias_ih_l0")[: 2 * WIDTH] = torch.cat([-keep, keep])
 

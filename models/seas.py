@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from hydrofix.core.arrays import Floats
+from hydrofix.core.arrays import Floats, Integers
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.channel import Channel, Water
@@ -52,7 +52,7 @@ class Seas:
     def split(self, *at: int) -> list[Self]:
         return [replace(self, gains_db=part) for part in np.split(self.gains_db, at)]
 
-    def gain_db(self, sea: int, link: Floats, moment: Floats, range_m: Floats) -> Floats:
+    def gain_db(self, sea: int, link: Integers, moment: Floats, range_m: Floats) -> Floats:
         """Interpolate for links (nodes,) at moments and ranges (steps, nodes): (steps, nodes, 7).
 
         A moment runs from 0 to 1 over the tabulated time.
@@ -61,7 +61,7 @@ class Seas:
         when = moment * (len(MOMENTS_S) - 1.001)
         cell = (link * len(MOMENTS_S) + when.astype(int)) * RANGES + along.astype(int)
         rows = self.gains_db[sea].reshape(-1, self.gains_db.shape[-1])
-        farther, later = (np.float32(part % 1)[..., None] for part in (along, when))
+        farther, later = ((part % 1).astype(np.float32)[..., None] for part in (along, when))
 
         def at_range(first: Floats) -> Floats:
             near = rows.take(first, axis=0)

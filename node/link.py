@@ -21,7 +21,7 @@ REDIAL_AFTER_S = 8.0
 QUEUED_MESSAGES = 100
 """Few, so that a link that returns carries live frames and not a stale queue."""
 
-_REFUSALS = {
+_REFUSALS: dict[int, str] = {
     zmq.EVENT_HANDSHAKE_FAILED_AUTH: "it refuses this node. Copy the node's key, and the site "
     "file, from the fusion center's site",
     zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL: "the handshake fails. Check that keys/fusion.key, and "

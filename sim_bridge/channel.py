@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 import scipy.fft
 
-from hydrofix.core.arrays import Complexes, Floats
+from hydrofix.core.arrays import Complexes, Floats, Integers
 from hydrofix.core.errors import UserError
 from hydrofix.core.site import Sea, Site
 from hydrofix.sim_bridge.rays import MAX_BOUNCES, Medium, Rays, trace_rays
@@ -109,7 +109,7 @@ class Channel:
         )
         return depth_m, source_m, receiver_m, abs(range_m + 10 * scale_m * np.tanh(offsets[3] / 10))
 
-    def _taps(self, rays: Rays, time_s: float) -> tuple[Floats, Floats, Complexes]:
+    def _taps(self, rays: Rays, time_s: float) -> tuple[Integers, Floats, Complexes]:
         """Each kept ray's link number (rays, 1), and its taps' delays and gains (rays, 1 + S)."""
         water = self.water
         spread_s = rays.delay_spread_s(
@@ -128,7 +128,7 @@ class Channel:
 
 
 def tap_spectrum(
-    link: Floats, delay_s: Floats, gain: Complexes, links: int, bin_hz: float, bins: int
+    link: Integers, delay_s: Floats, gain: Complexes, links: int, bin_hz: float, bins: int
 ) -> Complexes:
     """Σ gain · exp(−j2πf · delay) over each link's taps, shaped (links, bins).
 

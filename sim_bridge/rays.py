@@ -48,11 +48,12 @@ class Medium:
 def absorption_db_per_km(frequency_hz: ArrayLike) -> Floats:
     """Thorp's formula, with its low-frequency form below 300 Hz."""
     khz2 = (np.asarray(frequency_hz) / 1000) ** 2
-    return 0.11 * khz2 / (1 + khz2) + np.where(
+    absorption: Floats = 0.11 * khz2 / (1 + khz2) + np.where(
         np.asarray(frequency_hz) < 300,
         0.011 * khz2 + 0.002,
         44 * khz2 / (4100 + khz2) + 2.75e-4 * khz2 + 0.003,
     )
+    return absorption
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ class Route:
 
     @classmethod
     def through(cls, corners_m: Floats, speed_mps: Floats | float, repeats: bool = False) -> Self:
-        """Cover the legs at one speed, or at a speed each. Unless it repeats, it stops at the end."""
+        """At one speed, or at a speed for each leg. Unless it repeats, it stops at the end."""
         legs_m = np.linalg.norm(np.diff(corners_m, axis=0), axis=1)
         return cls(np.concatenate([[0], np.cumsum(legs_m / speed_mps)]), corners_m, repeats)
 

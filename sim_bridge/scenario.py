@@ -26,7 +26,7 @@ class Passage(Settings):
     depth_m: Positive | None = None
     route_m: Annotated[list[tuple[float, float]], Field(min_length=1)] | None = None
     speed_mps: Annotated[float, Field(gt=0, le=MAX_SPEED_MPS)] | None = None
-    aspect_db: float = Field(0, ge=0, le=30)
+    aspect_db: float = Field(default=0, ge=0, le=30)
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
@@ -46,8 +46,8 @@ class Scenario(Settings):
     version: Literal[1] = 1
     duration_s: Positive | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
-    rate_hz: int = Field(48_000, ge=MIN_RATE_HZ, le=MAX_RATE_HZ)
-    gain_error_db: float = Field(0, ge=0, le=30)
+    rate_hz: int = Field(default=48_000, ge=MIN_RATE_HZ, le=MAX_RATE_HZ)
+    gain_error_db: float = Field(default=0, ge=0, le=30)
     sea: Sea = Field(default_factory=Sea)
     """Only the keys that are given replace the site's."""
     passages: list[Passage] = Field(alias="vessel", default_factory=lambda: [Passage()])

@@ -80,6 +80,6 @@ class Aspect:
         )
 
     def towards_db(self, offsets_m: Floats, heading_rad: Floats) -> Floats:
-        """The gain (..., nodes) towards nodes that lie at offsets (..., nodes, 2) from the vessel."""
+        """The gain (..., nodes) towards nodes at offsets (..., nodes, 2) from the vessel."""
         bearing_rad = np.arctan2(offsets_m[..., 1], offsets_m[..., 0])
         return self.gain_db(bearing_rad - heading_rad[..., None])

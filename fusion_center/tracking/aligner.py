@@ -1,4 +1,4 @@
-"""Decides when a live step closes: once every node worth awaiting has reported, or at a deadline."""
+"""Closes a live step once every node worth awaiting has reported, or at a deadline."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,7 @@ DELAY_DECAY = 0.98
 class Aligner:
     def __init__(self, site: Site, now_s: float) -> None:
         self._steps = Steps(site)
+        self._delay_s = 0.0
         self._restart(now_s)
 
     def add(self, node: int, frames: Frames, now_s: float) -> int:

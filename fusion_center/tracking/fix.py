@@ -29,7 +29,7 @@ class Fix:
 
     def as_json(self) -> dict[str, Any]:
         """The fix as the feed and the commands give it."""
-        fields = {
+        fields: dict[str, Any] = {
             "type": "fix",
             "time": format_time(self.time_s),
             "status": self.status.value,

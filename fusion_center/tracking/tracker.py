@@ -55,7 +55,7 @@ class Tracker:
             nodes,
             position_m=(east_m, north_m, -float(self.site.target.depth_m)),
             covariance_m2=((east, both), (both, north)),
-            lat_lon=frame and frame.to_degrees(east_m, north_m),
+            lat_lon=frame.to_degrees(east_m, north_m) if frame else None,
         )
 
     def _judge(self, estimate: Estimate) -> Status:

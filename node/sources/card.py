@@ -96,7 +96,7 @@ class CardSource:
         try:
             self._sounddevice.check_input_settings(device["index"], samplerate=USUAL_RATE_HZ)
         except self._sounddevice.PortAudioError:
-            return round(device["default_samplerate"])
+            return int(device["default_samplerate"])
         return USUAL_RATE_HZ
 
     def _open(self) -> Any:
@@ -114,9 +114,9 @@ class CardSource:
             stream.start()
         except self._sounddevice.PortAudioError as error:
             raise UserError(
-                f"Cannot record {channels} channel(s) at {self.rate_hz} Hz from {device['name']!r}: "
-                f"{error}. Try another --rate. If another node holds the card, run both as one: "
-                "--id h1,h2 --channels 1,2"
+                f"Cannot record {channels} channel(s) at {self.rate_hz} Hz from "
+                f"{device['name']!r}: {error}. Try another --rate. If another node holds the "
+                "card, run both as one: --id h1,h2 --channels 1,2"
             ) from None
         return stream
 

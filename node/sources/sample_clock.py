@@ -4,6 +4,8 @@ A block can reach us late, by any amount, but never before its last sample was t
 least lateness in a window of blocks is the sample clock's error, whatever the load.
 """
 
+import math
+
 from hydrofix.core.arrays import Samples
 from hydrofix.core.blocks import Block
 
@@ -20,6 +22,7 @@ class SampleClock:
     def __init__(self, rate_hz: int) -> None:
         self._rate_hz = rate_hz
         self._drift = 0.0
+        self._least_late_s = math.inf
         self.restart()
 
     def restart(self) -> None:
@@ -75,7 +78,8 @@ class SampleClock:
         self._open_window()
 
     def _open_window(self) -> None:
-        self._window_s, self._least_late_s = 0.0, float("inf")
+        self._window_s = 0.0
+        self._least_late_s = math.inf
 
 
 def _bounded(drift: float) -> float:

@@ -66,7 +66,7 @@ def train(
     site = load_site(site_path)
     if not (find_spec("torch") and find_spec("onnx")):
         raise UserError(
-            "Training needs torch and onnx. In hydrofix's source folder, run: pip install '.[train]'"
+            "Training needs torch and onnx. In hydrofix's checkout, run: pip install '.[train]'"
         )
     from hydrofix.models import training
 
