@@ -133,8 +133,8 @@ def tap_spectrum(
     """Σ gain · exp(−j2πf · delay) over each link's taps, shaped (links, bins).
 
     Summing directly costs taps × bins. Instead the taps are shared between their two neighbours
-    on a fine time grid, which one FFT transforms. The error in an echo is under 1% up to 8 kHz,
-    and at most 11% at the top frequency.
+    on a fine time grid, which one FFT transforms. The error in an echo is under 2.5% up to 8 kHz,
+    and under 25% at the top frequency.
     """
     size = scipy.fft.next_fast_len(max(4 * bins, round(TAP_GRID_HZ / bin_hz)), real=True)
     position = delay_s * (size * bin_hz)

@@ -1,6 +1,7 @@
 """Continuous audio from a scenario: what each node's sound card would deliver."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,6 +26,7 @@ class Simulation:
 
     def __init__(self, site: Site, scenario: Scenario, seed: int) -> None:
         self.site, self.rate_hz, self.duration_s = site, scenario.rate_hz, scenario.duration_s
+        self._frame = round(FRAME_S * self.rate_hz)
         self._sea = site.sea.model_copy(update=scenario.sea.model_dump(exclude_unset=True))
         water = Water.of(site, self._sea)
         self._for_noise, for_gains, for_voyages = np.random.default_rng(seed).spawn(3)
@@ -39,18 +41,18 @@ class Simulation:
     def truth_m(self, time_s: float) -> Position | None:
         """Where the vessel is, this long after the start."""
         for voyage in self.voyages:
-            if voyage.passage.start_s <= time_s < voyage.passage.end_s:
+            # A fix is timed by its step's end, so a spell includes its end and not its start.
+            if voyage.onset_s < time_s <= voyage.passage.end_s:
                 east_m, north_m = voyage.position_m(time_s).tolist()
                 return east_m, north_m, -voyage.depth_m
         return None
 
-    def blocks(self, start_s: float) -> Iterator[Block]:
-        """Blocks of 40 ms with a channel for each node. They can be taken only once."""
-        done = 0
-        for pressure in self._pressures():
-            if self.duration_s and done >= round(self.duration_s * self.rate_hz):
-                return
-            samples = (pressure * self._per_micropascal).clip(-1, 1).T
+    def blocks(self, start_s: float, frames: int = 1) -> Iterator[Block]:
+        """Blocks of 40 ms frames, with a channel for each node. They can be taken only once."""
+        total = math.ceil(self.duration_s * self.rate_hz / self._frame) if self.duration_s else None
+        pressures, done = itertools.islice(self._pressures(), total), 0
+        while parts := list(itertools.islice(pressures, frames)):
+            samples = (np.hstack(parts) * self._per_micropascal).clip(-1, 1).T
             yield Block(start_s + done / self.rate_hz, self.rate_hz, samples)
             done += len(samples)
 
@@ -60,7 +62,7 @@ class Simulation:
         Each Hann-windowed stretch of two hops passes through the channel as it is at the middle,
         so one state of the sea fades into the next and nothing clicks.
         """
-        frame, nodes = round(FRAME_S * self.rate_hz), len(self.site.nodes)
+        frame, nodes = self._frame, len(self.site.nodes)
         hop = 2 * frame
         hop_s = hop / self.rate_hz
         # A frame of room before the stretch, and one and a half after it, for the filter's tails.

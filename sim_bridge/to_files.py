@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 
 from hydrofix.core.errors import UserError
+from hydrofix.core.frames import FRAMES_PER_SECOND
 from hydrofix.core.times import format_time
 from hydrofix.sim_bridge.renderer import Simulation
 
@@ -36,7 +37,8 @@ def render_to_files(
             cells = [f"{metres:.3f}" for metres in place] if place else [""] * 3
             table.writerow([format_time(start_s + row * TRUTH_EVERY_S), *cells])
 
-    for part, blocks in itertools.groupby(simulation.blocks(0), lambda b: b.start_s // FILE_S):
+    seconds = simulation.blocks(0, frames=FRAMES_PER_SECOND)
+    for part, blocks in itertools.groupby(seconds, lambda block: block.start_s // FILE_S):
         stamp = datetime.fromtimestamp(start_s + part * FILE_S, UTC).strftime("%Y%m%dT%H%M%SZ")
         try:
             with ExitStack() as stack:

@@ -45,7 +45,7 @@ class Voyage:
         self._speed_of_sound_mps = site.sound_speed_mps
         self._line = DelayLine(self._sound(site, rate_hz, for_sound), rate_hz)
         # A vessel that is there from the start has been running for a while.
-        self._onset_s = passage.start_s or -np.inf
+        self.onset_s = passage.start_s or -np.inf
         farthest_m = np.linalg.norm(self.route.corners_m[:, None] - self._nodes_m, axis=-1).max()
         if farthest_m > MAX_RANGE_M:
             raise UserError(
@@ -55,7 +55,7 @@ class Voyage:
         self._last_heard_s = passage.end_s + (farthest_m + water.depth_m) / site.sound_speed_mps
 
     def audible(self, time_s: float, margin_s: float) -> bool:
-        return bool(self._onset_s - margin_s <= time_s <= self._last_heard_s + margin_s)
+        return bool(self.onset_s - margin_s <= time_s <= self._last_heard_s + margin_s)
 
     def position_m(self, time_s: Floats | float) -> Floats:
         return self.route.position_m(time_s - self.passage.start_s)
@@ -74,9 +74,9 @@ class Voyage:
             for time_s in (from_s, to_s)
         )
         sound = self._line.sweep(first_s, last_s, samples)
-        if first_s.min() < self._onset_s + FADE_S or last_s.max() > self.passage.end_s - FADE_S:
+        if first_s.min() < self.onset_s + FADE_S or last_s.max() > self.passage.end_s - FADE_S:
             left_s = np.linspace(first_s, last_s, samples, endpoint=False, axis=1)
-            fade = np.minimum(left_s - self._onset_s, self.passage.end_s - left_s) / FADE_S
+            fade = np.minimum(left_s - self.onset_s, self.passage.end_s - left_s) / FADE_S
             sound *= np.sin(np.pi / 2 * fade.clip(0, 1)) ** 2
         return sound
 

@@ -1,7 +1,15 @@
+import os
+import shutil
+from ctypes.util import find_library
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from hydrofix.cli.demo_network import site_on_free_ports
+from support.network import Feed
+from support.processes import Daemons
+from support.pulse import Pulse
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -14,3 +22,35 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the outside data set is not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def harbour(tmp_path_factory):
+    """For tests that neither change the site nor run daemons on it."""
+    return site_on_free_ports(tmp_path_factory.mktemp("harbour"), "harbour")
+
+
+@pytest.fixture
+def site(tmp_path):
+    return site_on_free_ports(tmp_path / "site", "harbour")
+
+
+@pytest.fixture
+def start(tmp_path):
+    with Daemons(tmp_path) as daemons:
+        yield daemons
+
+
+@pytest.fixture
+def feed(site):
+    with Feed(site) as listener:
+        yield listener
+
+
+@pytest.fixture
+def pulse():
+    if not (shutil.which("pulseaudio") and find_library("portaudio")):
+        give_up = pytest.fail if os.environ.get("HYDROFIX_REQUIRE_AUDIO") else pytest.skip
+        give_up("needs: apt install libportaudio2 libasound2-plugins pulseaudio")
+    with Pulse() as server:
+        yield server

@@ -59,10 +59,7 @@ class CardSource:
             self._alarm.recv(4096)
         heard = []
         while self._queue:
-            samples, arrived_s, after_loss = self._queue.popleft()
-            if after_loss:
-                self._timing.restart()
-            for block in self._timing.stamp(samples, arrived_s):
+            for block in self._timing.stamp(*self._queue.popleft()):
                 channels = block.by_channel()
                 heard += [(node_id, channels[column]) for node_id, column in self._columns.items()]
         return heard

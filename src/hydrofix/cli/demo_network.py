@@ -40,11 +40,7 @@ class DemoNetwork:
     def started(cls, preset: str, seed: int) -> Iterator[Self]:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hydrofix-demo-")))
-            port, feed_port, bridge_port = free_ports(3)
-            site = create_site(
-                folder, preset, port=port, feed_port=feed_port, bridge_port=bridge_port
-            )
-            Keys(site).make_missing()
+            site = site_on_free_ports(folder, preset)
             network = cls(site, stack)
             network._start("fusion", "fusion")
             network._start("bridge", "sim", "--seed", str(seed))
@@ -104,7 +100,12 @@ class DemoNetwork:
             child.communicate()
 
 
-def free_ports(count: int) -> list[int]:
+def site_on_free_ports(folder: Path, preset: str) -> Site:
     with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in held]
+        ports = {
+            key: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            for key in ("port", "feed_port", "bridge_port")
+        }
+    site = create_site(folder, preset, **ports)
+    Keys(site).make_missing()
+    return site

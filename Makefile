@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check bench
+
+demo: .venv/installed
+	@$(BIN)/hydrofix demo $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/live.py
+	$(BIN)/python benchmarks/offline.py
+
+$(BIN)/pip:
+	@$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing hydrofix in .venv" >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e . >&2
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing hydrofix and its development tools in .venv" >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]' >&2
+	@touch $@ .venv/installed

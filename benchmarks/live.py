@@ -1,0 +1,136 @@
+"""The live network's latency and cost, with a process for each of ten nodes at 48 kHz."""
+
+import argparse
+import itertools
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from hydrofix import Site
+from hydrofix.cli.demo_network import site_on_free_ports
+from hydrofix.core import sockets, wire
+from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND, RECORD
+from hydrofix.core.times import format_time
+from hydrofix.sim_bridge.renderer import Simulation
+from hydrofix.sim_bridge.scenario import Scenario
+from hydrofix.sim_bridge.to_nodes import Bridge, paced
+
+HYDROFIX = [sys.executable, "-m", "hydrofix"]
+WARM_UP_S = 3
+LOOP_S = 10
+
+
+@contextmanager
+def running(*arguments: object) -> Iterator[psutil.Popen]:
+    with psutil.Popen([*HYDROFIX, *map(str, arguments)], stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def meter(name: str, processes: list[psutil.Popen]) -> Callable[[], None]:
+    """Returns a function that prints the costliest process's use since this call."""
+    for process in processes:
+        process.cpu_percent()
+
+    def read() -> None:
+        percent = max(process.cpu_percent() for process in processes)
+        megabytes = max(process.memory_info().rss for process in processes) / 1e6
+        print(f"{name}: {percent:.1f}% of a core, {megabytes:.0f} MB")
+
+    return read
+
+
+def network(site: Site, steps: int) -> None:
+    # Rendered beforehand: in the field, the sea costs no processor time.
+    audio = list(Simulation(site, Scenario(duration_s=LOOP_S), seed=0).blocks(0))
+    with ExitStack() as stack:
+        bridge = stack.enter_context(closing(Bridge(site)))
+        feed = stack.enter_context(sockets.subscribe("127.0.0.1", site.network.feed_port, b""))
+        fusion = stack.enter_context(running("fusion", site.folder))
+        nodes = [
+            stack.enter_context(running("node", site.folder, "--id", node_id, "--sim"))
+            for node_id in site.node_ids
+        ]
+        assert bridge.await_nodes() == len(nodes)
+        start_s, latencies_ms = math.ceil(time.time()) + 1, []
+        blocks = paced(
+            (
+                replace(block, start_s=start_s + number * FRAME_S)
+                for number, block in enumerate(itertools.cycle(audio))
+            ),
+            start_s,
+            speed=1,
+        )
+        for step in range(WARM_UP_S + steps):
+            if step == WARM_UP_S:
+                meters = [meter("A node, from the bridge", nodes), meter("Fusion center", [fusion])]
+            for block in itertools.islice(blocks, FRAMES_PER_SECOND):
+                sent_s = time.perf_counter()
+                bridge.publish(block, None)
+            fix = {}
+            while (fix.get("type"), fix.get("time")) != ("fix", format_time(start_s + step + 1)):
+                fix = json.loads(feed.recv())
+            latencies_ms.append(1000 * (time.perf_counter() - sent_s))
+            assert step < WARM_UP_S or fix["nodes"] == len(nodes)
+        for read in meters:
+            read()
+    figures = np.percentile(latencies_ms[WARM_UP_S:], [50, 99, 100])
+    print("Last block to fix: median {:.1f} ms, p99 {:.1f} ms, worst {:.1f} ms".format(*figures))
+
+
+def one_node(site: Site, name: str, *source: object) -> None:
+    with (
+        running("fusion", site.folder),
+        running("node", site.folder, "--id", "h1", *source) as node,
+    ):
+        time.sleep(2 * WARM_UP_S)
+        read = meter(f"A node, from {name}", [node])
+        time.sleep(30)
+        read()
+
+
+def demo(runs: int) -> None:
+    waits_s = []
+    for seed in range(runs):
+        began_s, command = time.perf_counter(), [*HYDROFIX, "demo", "--seed", str(seed)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+            next(line for line in child.stdout if json.loads(line)["status"] == "tracking")
+            waits_s.append(time.perf_counter() - began_s)
+            child.terminate()
+    print(f"Demo to its first fix: median {np.median(waits_s):.1f} s, worst {max(waits_s):.1f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--device", help="also time a node that records from this sound card")
+    options = parser.parse_args()
+
+    frame, month = int(time.time() * FRAMES_PER_SECOND), 30 * 86_400 * FRAMES_PER_SECOND
+    message = wire.Features(2**32 - 1, month, frame, bytes(RECORD.itemsize))
+    print(f"A feature message, a month into a run: {len(wire.encode(message))} bytes")
+    with tempfile.TemporaryDirectory() as folder:
+        site, audio = site_on_free_ports(Path(folder), "harbour"), Path(folder) / "audio"
+        network(site, options.steps)
+        render = [*HYDROFIX, "sim", folder, "--render", str(audio)]
+        subprocess.run(render, check=True, capture_output=True)
+        one_node(site, "a file", "--file", audio)
+        if options.device:
+            one_node(site, "a card", "--device", options.device)
+    demo(runs=5)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+import shutil
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.processes import wait_until
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_twelve_processes_track_and_none_outlives_the_demo(start, ending):
+    demo = start("demo", "--seed", 2)
+    first = wait_until(lambda: demo.results)[0]
+    assert (first["status"], first["nodes"]) == ("tracking", 10)
+    assert first["error_m"] < 50
+    children = psutil.Process(demo.process.pid).children(recursive=True)
+    folder = Path(children[0].cmdline()[-1])
+    assert len(children) == 12
+    demo.process.send_signal(ending)
+
+    def has_ended(child):
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    if ending == signal.SIGINT:
+        assert demo.process.wait(15) == 0
+        assert all(map(has_ended, children))
+        assert not folder.exists()
+    else:
+        wait_until(lambda: all(map(has_ended, children)), limit_s=10)
+        shutil.rmtree(folder)

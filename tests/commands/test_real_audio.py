@@ -1,0 +1,48 @@
+"""The bridge plays into a PulseAudio null sink, and nodes record from it through PortAudio."""
+
+import math
+import statistics
+
+from support.processes import refusal, wait_until
+
+STILL_AT_M = (60, -70)
+
+
+def test_a_vessel_is_tracked_through_a_sound_card_that_dies_and_returns(
+    site, pulse, start, feed, tmp_path
+):
+    scenario = tmp_path / "scenario.toml"
+    scenario.write_text(f"seed = 1\n[[vessel]]\nlevel_db = 160\nroute_m = [{list(STILL_AT_M)}]")
+    play = ("sim", site.folder, "--scenario", scenario, "--device", "pulse")
+    record = ("node", site.folder, "--device", "pulse", "--id")
+    start("fusion", site.folder)
+    nodes = [
+        start(*record, "h1,h2,h3,h4,h5,h6,h7", env=pulse.env),
+        start(*record, "h10,h8,h9", "--channels", "10,8,9", env=pulse.env),
+    ]
+
+    def faults_hold(words):
+        return lambda health: all(words in (n["fault"] or "") for n in health["nodes"].values())
+
+    def next_error_m():
+        fix = feed.until("fix", lambda fix: (fix["status"], fix["nodes"]) == ("tracking", 10))
+        return math.dist(fix["position_m"][:2], STILL_AT_M)
+
+    feed.until("health", faults_hold("digital silence"))
+    bridge = start(*play, env=pulse.env)
+    assert statistics.median(next_error_m() for _ in range(5)) < 40
+
+    pulse.kill()
+    feed.until("health", faults_hold("the sound card has stopped"))
+    assert wait_until(bridge.process.poll) == 2
+    pulse.start()
+    start(*play, env=pulse.env)
+    assert statistics.median(next_error_m() for _ in range(3)) < 40
+    for node in nodes:
+        node.interrupt()
+
+
+def test_a_missing_device_is_named_beside_those_found(harbour, pulse):
+    message = refusal("node", harbour.folder, "--id", "h1", "--device", "Scarlett", env=pulse.env)
+    assert "No input device matches 'Scarlett'" in message
+    assert "'pulse'" in message

@@ -1,0 +1,70 @@
+import pytest
+
+from hydrofix.core import wire
+from hydrofix.core.frames import Flag
+from hydrofix.fusion_center.center import Center, acknowledgements
+from hydrofix.fusion_center.store import Delivery
+from hydrofix.fusion_center.tracking.tracker import Tracker
+from support.audio import FIRST_FRAME, START_S, frames
+
+
+@pytest.fixture
+def center(harbour):
+    return Center(Tracker(harbour), START_S)
+
+
+def features(first, count=25, run=7, flags=Flag.PRESENT):
+    records = frames(0, count, flags=flags).records.tobytes()
+    return wire.Features(run, first, FIRST_FRAME + first, records)
+
+
+def health_after(center, seconds, messages_for):
+    """Of h1, which sends these messages at the end of each second. Also the last fix."""
+    for second in range(seconds):
+        for message in messages_for(second):
+            center.receive("h1", wire.encode(message), START_S + second + 1)
+        fixes = list(center.fixes(START_S + second + 1))
+    return center.report(START_S + seconds, None)["nodes"]["h1"], fixes[-1]
+
+
+def test_malformed_messages_are_counted_and_dropped(center):
+    for data in (b"", b"\xc1", wire.encode(wire.Echo(1.0, 2.0))):
+        assert center.receive("h1", data, START_S) is None
+    health, fix = health_after(center, 1, lambda _: [features(0)])
+    assert (health["malformed"], health["frames"], health["fault"], fix.nodes) == (3, 25, None, 1)
+
+
+def test_late_frames_are_still_stored(center):
+    list(center.fixes(START_S + 10))
+    assert center.receive("h1", wire.encode(features(0)), START_S + 10) == ("h1", features(0))
+    assert center.health["h1"].unused == 25
+
+
+@pytest.mark.parametrize(
+    ("messages_for", "words"),
+    [
+        (lambda s: [], "not heard"),
+        (lambda s: [features(25 * s, flags=Flag.PRESENT | Flag.SILENT)], "digital silence"),
+        (lambda s: [features(25 * s, flags=Flag.PRESENT | Flag.CLIPPED)], "clipping"),
+        (lambda s: [wire.Status(0.0, None, None, "card\x1b gone")], "card gone"),
+        (lambda s: [wire.Status(0.0, 0.8, 0.01, None), features(25 * s + 20)], "clock disagrees"),
+    ],
+)
+def test_a_faulty_node_is_masked_and_its_fault_is_put_in_words(center, messages_for, words):
+    health, fix = health_after(center, 8, messages_for)
+    assert words in health["fault"]
+    assert fix.nodes == 0
+
+
+def test_a_slow_round_trip_is_no_proof_of_a_wrong_clock(center):
+    status = wire.Status(0.0, 0.8, 2.0, None)
+    health, fix = health_after(center, 8, lambda second: [status, features(25 * second)])
+    assert (health["fault"], fix.nodes) == (None, 1)
+
+
+def test_acknowledgements_join_spans_for_each_node_and_run():
+    messages = [features(0, 5), features(5, 5), features(20, 1), features(10, 1, run=8)]
+    assert list(acknowledgements(Delivery("h1", message) for message in messages)) == [
+        ("h1", wire.Ack(7, ((0, 10), (20, 21)))),
+        ("h1", wire.Ack(8, ((10, 11),))),
+    ]
