@@ -9,7 +9,7 @@ from hydrofix.core.contract import LONGEST_PAUSE_S, MIN_NODES, Scene
 from hydrofix.core.frames import OCTAVES
 from hydrofix.core.geometry import distance_outside_m, radius_m
 from hydrofix.core.site import Site
-from hydrofix.models.seas import Seas
+from hydrofix.models.seas import MOMENTS_S, Seas
 from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.routes import Route, coverage_m, random_points_m, random_tour
 from hydrofix.sim_bridge.vessel import Aspect
@@ -123,7 +123,7 @@ class EpisodeMaker:
         offsets_m = nodes_m - position_m[:, None]
         # Nodes at one depth trade tabulated links, so that no sea can be learnt by heart.
         link = (rng.random((nodes, nodes)) * self._alike).argmax(axis=1)
-        moment = abs((time_s[:, None] / 120 + rng.uniform(0, 2, nodes)) % 2 - 1)
+        moment = abs((time_s[:, None] / MOMENTS_S[-1] + rng.uniform(0, 2, nodes)) % 2 - 1)
         gain_db = self._seas.gain_db(
             int(rng.integers(len(self._seas.gains_db))), link, moment, np.hypot(*offsets_m.T).T
         )

@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 
 from hydrofix.core.arrays import Floats, Integers
+from hydrofix.core.frames import OCTAVES
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.channel import Channel, Water
 from hydrofix.sim_bridge.vessel import Signature
 
 RANGES = 64
-MOMENTS_S = (0.0, 60.0, 120.0)
+MOMENTS_S = range(0, 121, 15)
+"""Closer than the sea's memory, or interpolation would teach the model that fading is mild."""
 DEPTH_SPREAD = 0.25
 """The water's depth varies by this share either way, as with a tide."""
 
@@ -41,13 +43,14 @@ class Seas:
         ranges_m = near_m * np.sinh(np.linspace(0, np.arcsinh(farthest_m / near_m), RANGES))
         grid_m = np.repeat(ranges_m[:, None], len(site.nodes), axis=1)
         bands = BandModel(site.band_hz)
-        powers = []
-        for _ in range(count):
+        shape = count, len(site.nodes), len(MOMENTS_S), RANGES, 1 + OCTAVES
+        gains_db = np.empty(shape, np.float32)
+        for done, sea_db in enumerate(gains_db, start=1):
             channel, signature = _vary_channel(site, nominal, rng), Signature.draw(rng)
-            powers.append([bands.received(channel, signature, grid_m, t) for t in MOMENTS_S])
-            report(len(powers))
-        gains_db = 10 * np.log10(np.array(powers, np.float32) + np.float32(1e-30))
-        return cls(ranges_m, np.ascontiguousarray(gains_db.transpose(0, 3, 1, 2, 4)))
+            powers = np.array([bands.received(channel, signature, grid_m, t) for t in MOMENTS_S])
+            sea_db[:] = 10 * np.log10(powers.transpose(2, 0, 1, 3) + 1e-30)
+            report(done)
+        return cls(ranges_m, gains_db)
 
     def split(self, *at: int) -> list[Self]:
         return [replace(self, gains_db=part) for part in np.split(self.gains_db, at)]

@@ -139,20 +139,19 @@ def tap_spectrum(
     size = scipy.fft.next_fast_len(max(4 * bins, round(TAP_GRID_HZ / bin_hz)), real=True)
     position = delay_s * (size * bin_hz)
     before = np.floor(position)
-    share = position - before
-    cell = (before.astype(np.intp) % size + link * size).ravel()
+    shares = np.stack([before + 1 - position, position - before])
+    cells = np.stack([before, before + 1]).astype(np.intp) % size + link * size
 
     def transform(weights: Floats) -> Complexes:
-        late = weights * share
-        grid = np.bincount(cell, (weights - late).ravel(), links * size).reshape(links, size)
-        grid += np.roll(np.bincount(cell, late.ravel(), links * size).reshape(links, size), 1, 1)
-        return scipy.fft.rfft(grid.astype(np.float32))[:, :bins]
+        grid = np.zeros(links * size, np.float32)
+        np.add.at(grid, cells.ravel(), (weights * shares).astype(np.float32).ravel())
+        return scipy.fft.rfft(grid.reshape(links, size))[:, :bins]
 
     spectrum = transform(gain.real)
     if gain.imag.any():
         spectrum = spectrum + 1j * transform(gain.imag)
     droop = np.sinc(np.arange(bins, dtype=np.float32) / size) ** 2
-    return spectrum / droop
+    return spectrum * (1 / droop)
 
 
 def ambient_noise_db(level_at_1khz_db: float, frequency_hz: Floats) -> Floats:

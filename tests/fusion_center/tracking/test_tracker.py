@@ -38,7 +38,7 @@ def edited(site, old, new):
     return load_site(file)
 
 
-@pytest.mark.parametrize("dead", [[], [0, 5, 8], [4, 7, 3]])
+@pytest.mark.parametrize("dead", [[], [0, 5, 8], [4, 7, 2]])
 def test_a_vessel_is_tracked_from_the_first_step(harbour, levels_db, dead):
     levels_db = levels_db.copy()
     levels_db[:, dead] = np.nan
