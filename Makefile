@@ -19,6 +19,9 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/offline.py
+	$(BIN)/python benchmarks/boundaries/figures.py
+	$(BIN)/python benchmarks/boundaries/rooms.py
+	$(BIN)/python benchmarks/boundaries/speed.py
 
 $(BIN)/pip:
 	@$(PYTHON) -m venv .venv

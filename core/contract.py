@@ -1,4 +1,4 @@
-"""What a tracker model promises, carried in its ONNX metadata. docs/models.md gives the tensors."""
+"""What a model promises, carried in its ONNX metadata. docs/models.md gives the tensors."""
 
 import math
 from enum import IntEnum
@@ -39,6 +39,8 @@ class Contract(BaseModel):
     coverage_m: list[tuple[float, float]]
     conditions: dict[str, tuple[float, float]]
     """The span of each site value that training covered, by its dotted key."""
+    quietest_db: float | None = None
+    """A node with less energy than this hears not even the sea, and counts as missing."""
     presence_threshold: float
     """A vessel is there when the probability that the scene is not empty exceeds this."""
     widest_ellipse_m: float
@@ -62,6 +64,16 @@ class Contract(BaseModel):
             if not all(lowest <= value <= highest for value in site_values(site, key)):
                 return f"it was trained for {key} from {lowest:g} to {highest:g}"
         return None
+
+
+class BoundaryContract(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = 1
+    kind: Literal["boundaries"] = "boundaries"
+    peak_threshold: float
+    """A peak of the output that is higher than this proposes a wall."""
+    training: dict[str, Any] = {}
 
 
 def site_values(site: Site, dotted_key: str) -> tuple[float, ...]:

@@ -23,6 +23,8 @@ OCTAVES = len(OCTAVE_EDGES_HZ) - 1
 LOWEST_HZ = 125.0
 DEFAULT_BAND_HZ = (LOWEST_HZ, 8000.0)
 
+TRANSIENT_DB = 6
+
 LEVEL_STEP_DB = 0.01
 OCTAVE_STEP_DB = 0.8
 PHASE_STEP_RAD = 2 * np.pi / 65536
@@ -83,14 +85,17 @@ def levels_db(records: Records) -> Floats:
 def pool_db(records: Records) -> Floats:
     """The mean levels of a step's frames (..., frames), shaped (..., 7).
 
-    A mean of decibels shrugs off the click of a shrimp or a shackle, which would rule a mean of
-    powers. The result is NaN unless half the frames are present, unclipped and not silent.
+    Frames far above the median are left out: a ping, a shrimp or a shackle is no vessel. The
+    result is NaN unless half the frames are present, unclipped and not silent.
     """
     levels = levels_db(records)
     usable = (records["flags"] | Flag.GAP.value == Flag.PRESENT | Flag.GAP)[..., None]
     usable = usable & ~np.isnan(levels)
     count = usable.sum(axis=-2)
-    mean = levels.sum(axis=-2, where=usable) / np.maximum(count, 1)
+    ordered = np.sort(np.where(usable, levels, np.inf), axis=-2)
+    median = np.take_along_axis(ordered, np.maximum(count - 1, 0)[..., None, :] // 2, axis=-2)
+    steady = usable & (levels <= median + TRANSIENT_DB)
+    mean = levels.sum(axis=-2, where=steady) / np.maximum(steady.sum(axis=-2), 1)
     return np.where(2 * count >= records.shape[-1], mean, np.nan).astype(np.float32)
 
 

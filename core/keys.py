@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+import zmq
 from zmq.auth.certs import create_certificates, load_certificate
 from zmq.utils import z85
 
@@ -10,6 +11,8 @@ from hydrofix.core.errors import UserError
 from hydrofix.core.site import Site
 
 FORMAT_VERSION = "1"
+OPERATOR = "(operator)"
+"""The name of whoever holds the fusion center's own key. No node can have it."""
 
 
 class Keys:
@@ -39,6 +42,19 @@ class Keys:
     def pair(self, owner: str | None) -> tuple[bytes, bytes]:
         """The public key, then the secret one."""
         return self._load(self._path(owner, "key_secret"))
+
+    def credentials(self, owner: str | None) -> dict[int, bytes]:
+        """The socket options with which to dial the fusion center."""
+        if not self._site.network.encrypt:
+            name = (owner or OPERATOR).encode()
+            return {zmq.PLAIN_USERNAME: name, zmq.PLAIN_PASSWORD: name}
+        public, secret = self.pair(owner)
+        server = self.public(None) if owner else public
+        return {
+            zmq.CURVE_PUBLICKEY: public,
+            zmq.CURVE_SECRETKEY: secret,
+            zmq.CURVE_SERVERKEY: server,
+        }
 
     def _path(self, owner: str | None, suffix: str) -> Path:
         return self._folder / (f"fusion.{suffix}" if owner is None else f"nodes/{owner}.{suffix}")

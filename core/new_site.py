@@ -6,6 +6,8 @@ import re
 import tomllib
 from pathlib import Path
 
+import numpy as np
+
 from hydrofix.core.errors import UserError
 from hydrofix.core.settings import check_settings
 from hydrofix.core.site import SITE_FILE, Site, load_site
@@ -30,6 +32,11 @@ def create_site(
         text = text[: text.index("[[node]]")] + "\n".join(map(_node_table, read_nodes(nodes_file)))
         text = _with_value(text, "name", folder.resolve().name)
         site = check_settings(tomllib.loads(text), Site, nodes_file)
+        if len(site.nodes) > 1 and np.ptp(site.positions_m[:, :2], axis=0).max() < 0.05:
+            raise UserError(
+                f"The nodes in {nodes_file} lie within 5 cm of each other. "
+                "If the columns hold degrees, head them lat, lon and depth."
+            )
         deepest_m = -site.positions_m[:, 2].min()
         if deepest_m > site.sea.depth_m:
             text = _with_value(text, "depth_m", math.ceil(deepest_m) + 1)
@@ -47,8 +54,8 @@ def _node_table(node: dict[str, object]) -> str:
 
 
 def _with_value(text: str, key: str, value: object) -> str:
-    """Set the first key of that name, and keep its comment."""
-    return re.sub(rf"(?m)^{key} = \S+", lambda _: f"{key} = {_toml(value)}", text, count=1)
+    """Set the first key of that name, even if it is commented out, and keep its comment."""
+    return re.sub(rf"(?m)^(# )?{key} = \S+", lambda _: f"{key} = {_toml(value)}", text, count=1)
 
 
 def _toml(value: object) -> str:

@@ -20,6 +20,7 @@ from hydrofix.core.times import parse_zone
 
 SITE_FILE = "site.toml"
 MAX_NODES = 1000
+LONGEST_PING_S = 2.0
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]+$")]
@@ -98,6 +99,37 @@ class Tracking(Settings):
         return round(self.step_s * FRAMES_PER_SECOND)
 
 
+class Ping(Settings):
+    """The projector, its waveform, and how far to look for walls."""
+
+    emitter_m: tuple[float, float, float]
+    waveform: str = "chirp"
+    band_hz: Span = (10_000, 20_000)
+    duration_s: float = Field(default=0.005, ge=0.0005, le=LONGEST_PING_S)
+    emit_time_s: float | None = Field(default=None, ge=-1, le=3600)
+    max_range_m: float = Field(default=10, gt=0, le=2000)
+    dimensions: Literal[2] = 2
+    model: Path | None = None
+    every_s: float | None = Field(default=None, ge=1)
+    deadline_s: float = Field(default=10, ge=1, le=120)
+    volume: float = Field(default=0.5, gt=0, le=1)
+    level_db: float = Field(default=165, ge=0, le=260)
+
+    @field_validator("band_hz")
+    @classmethod
+    def _wide_enough(cls, band_hz: tuple[float, float]) -> tuple[float, float]:
+        if band_hz[1] - band_hz[0] < 100 or band_hz[1] > 380_000:
+            raise ValueError("make it at least 100 Hz wide, and below 380 kHz")
+        return band_hz
+
+
+class Wall(Settings):
+    """An upright plane to simulate, given as `hydrofix boundaries` would report it."""
+
+    theta_deg: float
+    range_m: float = Field(ge=0, le=1e7)
+
+
 class Sea(Settings):
     """The water that the bridge simulates, and around which training varies."""
 
@@ -107,6 +139,7 @@ class Sea(Settings):
     spreading: float = Field(default=1.7, ge=1, le=2.5)
     theta: float = Field(default=0.5, ge=0, le=1)
     noise_db: float = Field(default=63, ge=-100, le=150)
+    walls: list[Wall] = Field(default_factory=list, max_length=8)
 
 
 class Target(Settings):
@@ -129,6 +162,7 @@ class Site(Settings):
     hydrophone: Hydrophone = Field(default_factory=Hydrophone)
     network: Network = Field(default_factory=Network)
     tracker: Tracking = Field(default_factory=Tracking)
+    ping: Ping | None = None
     sea: Sea = Field(default_factory=Sea)
     target: Target = Field(default_factory=Target)
     nodes: list[Node] = Field(alias="node", min_length=1, max_length=MAX_NODES)
@@ -174,6 +208,14 @@ class Site(Settings):
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def required_ping(self) -> Ping:
+        if self.ping is None:
+            raise UserError(
+                f"Site {self.name} has no [ping] table. Add one, with the projector's emitter_m."
+            )
+        return self.ping
 
     @property
     def zone(self) -> tzinfo:

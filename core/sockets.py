@@ -37,7 +37,13 @@ def bind(socket: Socket, host: str, port: int, host_key: str, port_key: str) -> 
 
 
 def connect(socket: Socket, host: str, port: int) -> None:
-    socket.connect(_endpoint(socket, host, port))
+    try:
+        socket.connect(_endpoint(socket, host, port))
+    except zmq.ZMQError:
+        socket.close()
+        raise UserError(
+            f"{host!r}, under [network], is neither a host name nor an address."
+        ) from None
 
 
 def subscribe(host: str, port: int, *topics: bytes) -> Socket:

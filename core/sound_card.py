@@ -1,8 +1,13 @@
 """Finding a sound card, for the node that records and the bridge that plays."""
 
+import threading
+from contextlib import suppress
 from typing import Any, Literal
 
 from hydrofix.core.errors import UserError
+
+IN_USE = threading.Lock()
+"""Held while a stream is open that restarting PortAudio would pull from under its thread."""
 
 
 def portaudio() -> Any:
@@ -15,6 +20,15 @@ def portaudio() -> Any:
             "On Debian or Raspberry Pi OS: sudo apt install libportaudio2"
         ) from None
     return sounddevice
+
+
+def list_devices_again() -> None:
+    """PortAudio lists devices only as it starts, and a card may return with a new number."""
+    sounddevice = portaudio()
+    with IN_USE:
+        with suppress(sounddevice.PortAudioError):
+            sounddevice._terminate()
+        sounddevice._initialize()
 
 
 def find_device(name: str, kind: Literal["input", "output"], channels: int) -> dict[str, Any]:

@@ -58,8 +58,7 @@ def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) 
     groups: dict[tuple[str, ...], list[Recording]] = defaultdict(list)
     strays = []
     for recording in recordings:
-        path = recording.path
-        owners = _ids_in(path.stem, node_ids) or _ids_in(path.parent.resolve().name, node_ids)
+        owners = owners_of(recording, node_ids)
         if len(owners) == 1:
             groups[owners].append(recording)
         elif owners in {(), everyone} and recording.channels == len(everyone):
@@ -92,6 +91,12 @@ def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) 
     for take in takes:
         _warn_of_unused_audio(take)
     return takes
+
+
+def owners_of(recording: Recording, node_ids: Sequence[str]) -> tuple[str, ...]:
+    """The nodes that its name, or else its folder's name, mentions."""
+    path = recording.path
+    return _ids_in(path.stem, node_ids) or _ids_in(path.parent.resolve().name, node_ids)
 
 
 def single_take(

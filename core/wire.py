@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_args
 
 import msgpack
 import numpy as np
@@ -16,6 +16,8 @@ VERSION = 1
 MAX_BATCH = 250
 MAX_MESSAGE_BYTES = 65_536
 MAX_FAULT_LENGTH = 300
+PIECE_SAMPLES = 4096
+MAX_PIECES = 2048
 TICK_TOPIC = b"tick"
 
 _VALID_FLAGS = bytes(flags for flags in range(sum(Flag) + 1) if flags & Flag.PRESENT)
@@ -25,6 +27,12 @@ def _whole_records(records: bytes) -> bytes:
     if len(records) % RECORD.itemsize or records[:: RECORD.itemsize].translate(None, _VALID_FLAGS):
         raise ValueError("not a run of records")
     return records
+
+
+def _whole_samples(samples: bytes) -> bytes:
+    if len(samples) % 2:
+        raise ValueError("not audio")
+    return samples
 
 
 def _finite_samples(samples: bytes) -> bytes:
@@ -106,8 +114,41 @@ class Tick(NamedTuple):
     vessel_m: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None
 
 
-Message = Features | Ack | Status | Echo | Audio | Tick
-KINDS: dict[int, type[Message]] = {1: Features, 2: Ack, 3: Status, 4: Echo, 5: Audio, 6: Tick}
+class Fetch(NamedTuple):
+    """Fusion center to node: ping at `emit_s`, if you can, and send a piece of the window."""
+
+    emit_s: FiniteFloat
+    start_s: FiniteFloat
+    end_s: FiniteFloat
+    number: Count
+
+
+class Piece(NamedTuple):
+    """Node to fusion center: little-endian int16. With no `pieces`, the node lacks the window."""
+
+    emit_s: FiniteFloat
+    number: Count
+    pieces: Annotated[int, Field(ge=0, le=MAX_PIECES)]
+    rate_hz: Annotated[int, Field(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
+    step: Annotated[float, Field(ge=0, le=1e6)]
+    """What one unit of a sample is worth, with full scale at 1."""
+    samples: Annotated[bytes, Field(max_length=2 * PIECE_SAMPLES), AfterValidator(_whole_samples)]
+
+
+class PingNow(NamedTuple):
+    """Operator to fusion center, which answers with an echo at once, and later with the outcome."""
+
+    sent_s: FiniteFloat
+
+
+class Outcome(NamedTuple):
+    """Fusion center to operator: the feed's message about a ping, without its images."""
+
+    json: str
+
+
+Message = Features | Ack | Status | Echo | Audio | Tick | Fetch | Piece | PingNow | Outcome
+KINDS: dict[int, type[Message]] = dict(enumerate(get_args(Message), start=1))
 _NUMBERS = {kind: number for number, kind in KINDS.items()}
 
 

@@ -1,18 +1,25 @@
 """The fusion center's process: the sockets, the store and the loop around `Center`."""
 
+import json
 import logging
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import zmq
 
 from hydrofix.core import sockets, wire
 from hydrofix.core.clock import Clock
+from hydrofix.core.keys import OPERATOR
 from hydrofix.core.site import Site
+from hydrofix.core.times import format_time
+from hydrofix.fusion_center.boundaries.outcome import Outcome
+from hydrofix.fusion_center.boundaries.pinger import Pinger
+from hydrofix.fusion_center.boundaries.worker import Worker
 from hydrofix.fusion_center.center import Center, acknowledgements
 from hydrofix.fusion_center.gate import Gate
 from hydrofix.fusion_center.store import Delivery, Store
+from hydrofix.fusion_center.tracking.model import NoModelError
 from hydrofix.fusion_center.tracking.tracker import Tracker
 from hydrofix.fusion_center.writer import Writer
 
@@ -21,6 +28,7 @@ log = logging.getLogger(__name__)
 DATABASE_FILE = "hydrofix.sqlite"
 SIMULATION_DATABASE_FILE = "simulation.sqlite"
 TURN_S = 0.04
+PAUSE_S = 0.5
 REPORT_EVERY_S = 1.0
 
 
@@ -28,8 +36,14 @@ class FusionDaemon:
     def __init__(self, site: Site, database: Path | None, follow_bridge: bool) -> None:
         network = site.network
         self._clock = Clock()
-        tracker = Tracker(site)
+        tracker = _tracker_of(site)
         with ExitStack() as stack:
+            self._pinger = self._worker = None
+            if site.ping:
+                self._pinger, self._worker = (
+                    Pinger(site),
+                    stack.enter_context(closing(Worker(site))),
+                )
             self._gate = stack.enter_context(closing(Gate(site)))
             self._feed = stack.enter_context(sockets.new_socket(zmq.PUB))
             sockets.bind(self._feed, network.feed_host, network.feed_port, "feed_host", "feed_port")
@@ -42,9 +56,9 @@ class FusionDaemon:
             database = database or site.folder / usual
             self._writer = Writer(Store(database))
             self._opened = stack.pop_all()
-        self._center = Center(tracker, self._clock.now_s())
+        self._center = Center(site, tracker, self._clock.now_s())
         log.info(
-            "Listening for nodes on %s port %d. Fixes go to tcp://%s:%d and %s.",
+            "Listening for nodes on %s port %d. Results go to tcp://%s:%d and %s.",
             *(network.listen, network.port, network.feed_host, network.feed_port, database),
         )
 
@@ -53,10 +67,13 @@ class FusionDaemon:
         poller = zmq.Poller()
         for socket in filter(None, [self._gate.socket, self._ticks]):
             poller.register(socket, zmq.POLLIN)
-        reported_s = time.monotonic()
+        reported_s = turned_s = time.monotonic()
         try:
             while True:
                 poller.poll(round(TURN_S * 1000))
+                if time.monotonic() - turned_s > PAUSE_S:
+                    time.sleep(2 * TURN_S)  # for ZeroMQ to read what came while this process stood
+                turned_s = time.monotonic()
                 self._turn()
                 if time.monotonic() - reported_s >= REPORT_EVERY_S:
                     reported_s = time.monotonic()
@@ -72,15 +89,51 @@ class FusionDaemon:
         # Read before the messages are, so that a pause in here makes no node seem late.
         began_s = self._now_s()
         for node_id, data in self._gate.receive():
+            if node_id == OPERATOR:
+                self._hear_operator(data)
+                continue
             match self._center.receive(node_id, data, self._now_s()):
                 case Delivery() as delivery:
                     self._writer.deliveries.append(delivery)
                 case wire.Echo() as echo:
                     self._gate.send(node_id, echo)
+                case wire.Piece() as piece if self._pinger:
+                    self._pinger.receive(node_id, piece)
         for fix in self._center.fixes(began_s):
             self._feed.send_json(fix.as_json())
-            self._writer.fixes.append(fix)
+            self._writer.results.append(fix)
+        if self._pinger and self._worker:
+            self._tend_ping(self._pinger, self._worker, began_s)
         self._acknowledge()
+
+    def _hear_operator(self, data: bytes) -> None:
+        with suppress(wire.MalformedError):
+            if isinstance(request := wire.decode(data), wire.PingNow):
+                self._gate.send(OPERATOR, wire.Echo(request.sent_s, self._now_s()))
+                if self._pinger:
+                    self._pinger.wanted = True
+                else:
+                    reason = "The fusion center started with no [ping] in its site. Restart it."
+                    self._conclude(Outcome.failed(self._now_s(), reason))
+
+    def _tend_ping(self, pinger: Pinger, worker: Worker, now_s: float) -> None:
+        streaming = self._center.streaming(now_s)
+        if not worker.busy and (ping := pinger.begin(now_s, streaming)):
+            self._feed.send_json({"type": "ping", "time": format_time(ping.emit_s)})
+            if pinger.drowns_steps:
+                self._center.drowned_s.append((ping.start_s, ping.end_s))
+        for node_id, fetch in pinger.fetches(now_s):
+            self._gate.send(node_id, fetch)
+        if recorded := pinger.collect(now_s, streaming):
+            worker.submit(*recorded)
+        if outcome := worker.outcome():
+            pinger.wanted = False  # whoever asked meanwhile gets this one
+            self._conclude(outcome)
+
+    def _conclude(self, outcome: Outcome) -> None:
+        self._feed.send_json(outcome.with_images())
+        self._writer.results.append(outcome)
+        self._gate.answer_operators(wire.Outcome(json.dumps(outcome.message)))
 
     def _now_s(self) -> float:
         if self._ticks:
@@ -92,3 +145,13 @@ class FusionDaemon:
     def _acknowledge(self) -> None:
         for node_id, ack in acknowledgements(self._writer.committed()):
             self._gate.send(node_id, ack)
+
+
+def _tracker_of(site: Site) -> Tracker | None:
+    try:
+        return Tracker(site)
+    except NoModelError:
+        if site.ping is None:
+            raise
+        log.info("This site has no tracker, so only pings are served. `hydrofix train` makes one.")
+        return None

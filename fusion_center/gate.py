@@ -1,6 +1,7 @@
 """The port that nodes connect to. A node is who its key says it is."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -10,20 +11,23 @@ from zmq.auth.thread import ThreadAuthenticator
 
 from hydrofix.core import sockets, wire
 from hydrofix.core.errors import UserError
-from hydrofix.core.keys import Keys
+from hydrofix.core.keys import OPERATOR, Keys
 from hydrofix.core.site import Site
 
 log = logging.getLogger(__name__)
 
 MESSAGES_PER_TURN = 5000
+MAX_OPERATORS = 100
 
 
 class Gate:
     def __init__(self, site: Site) -> None:
         network = site.network
         self._routes: dict[str, bytes] = {}
-        self._owners = _owners_of_keys(site) if network.encrypt else {i: i for i in site.node_ids}
-        pair = Keys(site).pair(None) if network.encrypt else None
+        self._operators: deque[bytes] = deque(maxlen=MAX_OPERATORS)
+        self._owners = {name: name for name in (*site.node_ids, OPERATOR)}
+        if pair := Keys(site).pair(None) if network.encrypt else None:
+            self._owners = _owners_of_keys(site) | {pair[0].decode(): OPERATOR}
 
         # With no authenticator running, a CURVE server lets in any key.
         self._guard = ThreadAuthenticator()
@@ -52,7 +56,7 @@ class Gate:
         return known
 
     def receive(self) -> Iterator[tuple[str, bytes]]:
-        """Each waiting message, with the id of the node that sent it."""
+        """Each waiting message, with the id of the node that sent it, or OPERATOR."""
         for _ in range(MESSAGES_PER_TURN):
             try:
                 route, first, *rest = self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
@@ -60,11 +64,22 @@ class Gate:
                 return
             node_id = self._owners[str(first["User-Id"])]
             self._routes[node_id] = route.bytes
+            if node_id == OPERATOR:
+                self._operators.append(route.bytes)
             yield node_id, b"" if rest else first.bytes  # every valid message has one part
 
     def send(self, node_id: str, message: wire.Message) -> None:
+        if node_id in self._routes:
+            self._send(self._routes[node_id], message)
+
+    def answer_operators(self, message: wire.Message) -> None:
+        """Everyone who has spoken as the operator since the last answer."""
+        while self._operators:
+            self._send(self._operators.pop(), message)
+
+    def _send(self, route: bytes, message: wire.Message) -> None:
         with suppress(zmq.Again):
-            self.socket.send_multipart([self._routes[node_id], wire.encode(message)], zmq.NOBLOCK)
+            self.socket.send_multipart([route, wire.encode(message)], zmq.NOBLOCK)
 
     def close(self) -> None:
         self.socket.close(linger=200)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hydrofix.core import wire
-from hydrofix.core.frames import RECORD, Flag
+from hydrofix.core.frames import FRAME_S, RECORD, Flag
 from hydrofix.core.times import format_time
 
 SILENCE_S = 2.0
@@ -29,10 +29,26 @@ class NodeHealth:
     _last_flags: int = 0
     _reported: str | None = None
     _clock_strikes: int = 0
+    _live_runs: tuple[int, ...] = ()
+    _doubled_s: float = -math.inf
 
     @property
     def clock_is_wrong(self) -> bool:
         return self._clock_strikes >= CLOCK_STRIKES
+
+    def note_run(self, message: wire.Features, now_s: float) -> None:
+        """A restart brings a new run. Only a second process brings the former one back."""
+        live = abs(now_s - message.frames.end * FRAME_S) < SILENCE_S
+        if live and self._live_runs[-1:] != (message.run,):
+            if message.run in self._live_runs:
+                self._doubled_s = now_s
+            self._live_runs = (*self._live_runs[-7:], message.run)
+
+    def is_doubled(self, now_s: float) -> bool:
+        return abs(now_s - self._doubled_s) < SILENCE_S
+
+    def is_streaming(self, now_s: float) -> bool:
+        return abs(now_s - self._framed_s) < 2 * SILENCE_S
 
     def note_features(self, message: wire.Features, unused: int, now_s: float) -> None:
         flags = message.records[:: RECORD.itemsize]
@@ -63,6 +79,8 @@ class NodeHealth:
             return "not heard. Check its power and its link"
         if lapsed(self._framed_s, 1.0) and self._reported:
             return "".join(filter(str.isprintable, self._reported))
+        if self.is_doubled(now_s):
+            return "two processes use this id. Stop one, or give it its own id and key"
         if self.clock_is_wrong:
             return (
                 "its clock disagrees with the fusion center's. Check time sync on both, or, for a "

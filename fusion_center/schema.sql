@@ -25,6 +25,15 @@ CREATE TABLE features (
     UNIQUE (second, node, run)
 );
 
+CREATE TABLE pings (
+    time_s REAL NOT NULL,
+    result TEXT NOT NULL,
+    cotans_png BLOB,
+    likelihood_png BLOB,
+    network_png BLOB
+);
+CREATE INDEX pings_by_time ON pings (time_s);
+
 PRAGMA application_id = 0x48594458;
 PRAGMA user_version = 1;
 COMMIT;

@@ -1,7 +1,8 @@
-"""The SQLite file of fixes and features."""
+"""The SQLite file of fixes, pings and features."""
 
+import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +11,14 @@ import numpy as np
 from hydrofix.core import wire
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Records
+from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
 from hydrofix.fusion_center.tracking.fix import Fix
 
 APPLICATION_ID = 0x48594458
 FORMAT_VERSION = 1
 SCHEMA = Path(__file__).with_name("schema.sql")
+
+Result = Fix | Outcome
 
 
 class Delivery(NamedTuple):
@@ -39,7 +43,7 @@ class Store:
                 "or name another with --database."
             ) from None
 
-    def write(self, fixes: Iterable[Fix], deliveries: Iterable[Delivery]) -> None:
+    def write(self, results: Collection[Result], deliveries: Iterable[Delivery]) -> None:
         """Commit all, or nothing. A frame that is already stored stays as it is."""
         rows: dict[tuple[int, str, int], Records] = {}
         for node_id, message in deliveries:
@@ -50,7 +54,12 @@ class Store:
                 np.copyto(slots, records, where=slots["flags"] == 0)
         with self._db:
             self._db.executemany(
-                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_fix_row, fixes)
+                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (_fix_row(one) for one in results if isinstance(one, Fix)),
+            )
+            self._db.executemany(
+                "INSERT INTO pings VALUES (?, ?, ?, ?, ?)",
+                (_ping_row(one) for one in results if isinstance(one, Outcome)),
             )
             self._db.executemany(
                 "INSERT INTO features VALUES (?, ?, ?, ?) "
@@ -77,6 +86,10 @@ class Store:
             )
         if version > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer hydrofix. Upgrade hydrofix.")
+
+
+def _ping_row(outcome: Outcome) -> tuple[object, ...]:
+    return outcome.time_s, json.dumps(outcome.message), *map(outcome.pngs.get, IMAGES)
 
 
 def _fix_row(fix: Fix) -> tuple[object, ...]:

@@ -7,27 +7,26 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TypeVar
 
-from hydrofix.fusion_center.store import Delivery, Store
-from hydrofix.fusion_center.tracking.fix import Fix
+from hydrofix.fusion_center.store import Delivery, Result, Store
 
 log = logging.getLogger(__name__)
 
 COMMIT_EVERY_S = 0.2
-HELD_FIXES = 86_400
+HELD_RESULTS = 86_400
 HELD_DELIVERIES = 50_000
 
 Item = TypeVar("Item")
 
 
 class Writer:
-    """While the disk fails, fixes are held here, and features stay unacknowledged at the nodes."""
+    """While the disk fails, results are held here, and features stay at the nodes."""
 
     def __init__(self, store: Store) -> None:
         self.fault: str | None = None
-        self.fixes: deque[Fix] = deque(maxlen=HELD_FIXES)
+        self.results: deque[Result] = deque(maxlen=HELD_RESULTS)
         self.deliveries: deque[Delivery] = deque(maxlen=HELD_DELIVERIES)
         self._committed: deque[Delivery] = deque()
-        self._unwritten: deque[Fix] = deque(maxlen=HELD_FIXES)
+        self._unwritten: deque[Result] = deque(maxlen=HELD_RESULTS)
         self._store = store
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -48,7 +47,7 @@ class Writer:
         self._store.close()
 
     def _commit(self) -> None:
-        self._unwritten.extend(_drain(self.fixes))
+        self._unwritten.extend(_drain(self.results))
         deliveries = list(_drain(self.deliveries))
         if not (deliveries or self._unwritten):
             return

@@ -9,8 +9,11 @@ import zmq
 from hydrofix.core.clock import Clock
 from hydrofix.core.framer import Framer
 from hydrofix.core.site import Site
+from hydrofix.core.waveform import window_s
 from hydrofix.node.link import Link
 from hydrofix.node.outbox import RESEND_AFTER_S
+from hydrofix.node.projector import Projector
+from hydrofix.node.ring import Ring
 from hydrofix.node.sources.base import Source
 
 log = logging.getLogger(__name__)
@@ -21,7 +24,11 @@ FAREWELL_S = 1.0
 
 
 class NodeDaemon:
-    def __init__(self, site: Site, node_ids: Sequence[str], clock: Clock) -> None:
+    def __init__(
+        self, site: Site, node_ids: Sequence[str], clock: Clock, projector: Projector | None = None
+    ) -> None:
+        self._projector = projector
+        self._rings = {node_id: Ring(window_s(site) if site.ping else 0) for node_id in node_ids}
         self._framers = {node_id: Framer.for_node(site, node_id) for node_id in node_ids}
         self._links = {node_id: Link(site, node_id, clock) for node_id in node_ids}
         self._fault: str | None = None
@@ -33,7 +40,9 @@ class NodeDaemon:
             while (heard := source.read()) is not None:
                 for node_id, block in heard:
                     self._links[node_id].send(self._framers[node_id].push(block))
+                    self._rings[node_id].push(block)
                     heard_s = time.monotonic()
+                self._answer_fetches()
                 quiet = time.monotonic() - heard_s > NO_AUDIO_S
                 self._note(source.fault or "no audio is arriving" if quiet else None)
                 self._serve_links(min(source.wait_s(), IDLE_S), source)
@@ -43,6 +52,14 @@ class NodeDaemon:
             self._flush(FAREWELL_S)
             for link in self._links.values():
                 link.close()
+
+    def _answer_fetches(self) -> None:
+        for node_id, link in self._links.items():
+            if link.fetch and self._projector:
+                self._projector.play_at(link.fetch.emit_s)
+            if link.fetch and (piece := self._rings[node_id].piece(link.fetch)):
+                link.offer(piece)
+                link.fetch = None
 
     def _note(self, fault: str | None) -> None:
         if fault != self._fault:

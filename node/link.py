@@ -33,9 +33,10 @@ _REFUSALS[zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL] = _REFUSALS[zmq.EVENT_HANDSHAKE_F
 class Link:
     def __init__(self, site: Site, node_id: str, clock: Clock) -> None:
         self._node_id, self._network, self._clock = node_id, site.network, clock
-        keys = Keys(site)
-        self._keys = (*keys.pair(node_id), keys.public(None)) if site.network.encrypt else None
+        self._credentials = Keys(site).credentials(node_id)
         self.outbox = Outbox()
+        self.fetch: wire.Fetch | None = None
+        """The latest request for a ping's audio, until the daemon has answered it."""
         self._answering = False
         self._complaint: str | None = None
         self._status_s = -STATUS_EVERY_S
@@ -46,7 +47,7 @@ class Link:
     def send(self, frames: Frames) -> None:
         dropped = self.outbox.dropped
         for message in self.outbox.add(frames, time.monotonic()):
-            self._offer(message)
+            self.offer(message)
         if self.outbox.dropped and not dropped:
             log.warning("%s has no more room, and is dropping its oldest frames.", self._node_id)
 
@@ -65,10 +66,10 @@ class Link:
             self._dial()
         if now_s - self._status_s >= STATUS_EVERY_S:
             self._status_s = now_s
-            self._offer(wire.Status(self._clock.now_s(), self._offset_s, self._round_trip_s, fault))
+            self.offer(wire.Status(self._clock.now_s(), self._offset_s, self._round_trip_s, fault))
             self._offset_s = self._round_trip_s = None
         if self._answering and (batch := self.outbox.overdue(now_s)):
-            self._offer(batch)
+            self.offer(batch)
 
     def close(self) -> None:
         self._hang_up()
@@ -83,29 +84,28 @@ class Link:
             self._answering, self._complaint = True, None
             log.info("%s is connected to the fusion center.", self._node_id)
         match message:
-            case wire.Ack(self.outbox.run, spans):
+            case wire.Ack(run, spans) if self.outbox.owns(run):
                 for span in spans:
                     self.outbox.acknowledge(*span)
+            case wire.Fetch():
+                self.fetch = message
             case wire.Echo(sent_s, received_s):
                 self._round_trip_s = self._clock.now_s() - sent_s
                 self._offset_s = sent_s + self._round_trip_s / 2 - received_s
 
-    def _offer(self, message: wire.Message) -> None:
-        with suppress(zmq.Again):  # the outbox will bring frames round again
+    def offer(self, message: wire.Message) -> None:
+        with suppress(zmq.Again):  # the outbox, or the next fetch, brings it round again
             self.socket.send(wire.encode(message), zmq.NOBLOCK)
 
     def _dial(self) -> None:
         self.socket = sockets.new_socket(zmq.DEALER)
         self.socket.sndhwm = QUEUED_MESSAGES
         self.socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
-        if self._keys:
-            socket = self.socket
-            socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = self._keys
-        else:
-            self.socket.plain_username = self.socket.plain_password = self._node_id.encode()
+        for option, value in self._credentials.items():
+            self.socket.set(option, value)
         # A name of its own: the default one is still taken when a descriptor is used again.
         self._monitor = self.socket.get_monitor_socket(
-            sum(_REFUSALS), f"inproc://link-{self.outbox.run}-{time.monotonic_ns()}"
+            sum(_REFUSALS), f"inproc://link-{self._node_id}-{time.monotonic_ns()}"
         )
         sockets.connect(self.socket, self._network.host, self._network.port)
         self._heard_s, self._answering = time.monotonic(), False

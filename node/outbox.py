@@ -10,14 +10,17 @@ from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Frames
 CAPACITY = 3600 * FRAMES_PER_SECOND
 RESEND_AFTER_S = 3.0
 
-_ROW = np.dtype([("frame", "i8"), ("record", RECORD), ("added_s", "f8"), ("unacked", "?")])
+_ROW = np.dtype(
+    [("run", "u4"), ("frame", "i8"), ("record", RECORD), ("added_s", "f8"), ("unacked", "?")]
+)
 
 
 class Outbox:
     """A ring indexed by sequence number. Times are from a monotonic clock."""
 
     def __init__(self, capacity: int = CAPACITY) -> None:
-        self.run = secrets.randbits(32)
+        self._first_run = self._run = secrets.randbelow(2**32 - 2**24)
+        self._next_frame = 0
         self.dropped = 0
         """Frames that a full ring pushed out before they were acknowledged."""
         self._rows = np.zeros(capacity, _ROW)
@@ -31,16 +34,24 @@ class Outbox:
     def add(self, frames: Frames, now_s: float) -> list[wire.Features]:
         """Keep new frames, and return the messages that carry them."""
         messages = []
+        if len(frames.records):
+            # Under the old run, the store would take these frames for ones that it has.
+            self._run += frames.first < self._next_frame
+            self._next_frame = frames.end
         for first in range(frames.first, frames.end, wire.MAX_BATCH):
             part = frames.within(first, first + wire.MAX_BATCH)
-            messages.append(wire.Features(self.run, self._next, first, part.records.tobytes()))
+            messages.append(wire.Features(self._run, self._next, first, part.records.tobytes()))
             for frame, record in enumerate(part.records, first):
                 if len(self) == len(self._rows):
                     self.dropped += 1
                     self.acknowledge(self._oldest, self._oldest + 1)
-                self._rows[self._next % len(self._rows)] = frame, record, now_s, True
+                self._rows[self._next % len(self._rows)] = self._run, frame, record, now_s, True
                 self._next += 1
         return messages
+
+    def owns(self, run: int) -> bool:
+        """A run lasts until the clock steps back. Sequence numbers carry on through all."""
+        return self._first_run <= run <= self._run
 
     def acknowledge(self, first: int, end: int) -> None:
         unacked, size = self._rows["unacked"], len(self._rows)
@@ -62,6 +73,5 @@ class Outbox:
         consecutive = rows["frame"] - rows["frame"][0] == np.arange(len(rows))
         batch = rows[np.logical_and.accumulate(consecutive & (rows["added_s"] <= due_s))]
         self._resent_until, self._resent_s = self._oldest + len(batch), now_s
-        return wire.Features(
-            self.run, self._oldest, int(batch["frame"][0]), batch["record"].tobytes()
-        )
+        run, frame = int(batch["run"][0]), int(batch["frame"][0])
+        return wire.Features(run, self._oldest, frame, batch["record"].tobytes())

@@ -12,6 +12,7 @@ from hydrofix.core.blocks import Block
 from hydrofix.core.frames import FRAME_S
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.channel import Water, ambient_noise_db
+from hydrofix.sim_bridge.pings import Pings
 from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.voyage import Voyage
 
@@ -27,7 +28,10 @@ class Simulation:
     def __init__(self, site: Site, scenario: Scenario, seed: int) -> None:
         self.site, self.rate_hz, self.duration_s = site, scenario.rate_hz, scenario.duration_s
         self._frame = round(FRAME_S * self.rate_hz)
-        self._sea = site.sea.model_copy(update=scenario.sea.model_dump(exclude_unset=True))
+        changes = {key: getattr(scenario.sea, key) for key in scenario.sea.model_fields_set}
+        self._sea = site.sea.model_copy(update=changes)
+        self._pings = Pings(site, self._sea, self.rate_hz) if site.ping else None
+        self._done = 0
         water = Water.of(site, self._sea)
         self._for_noise, for_gains, for_voyages = np.random.default_rng(seed).spawn(3)
         self.voyages = [
@@ -50,11 +54,26 @@ class Simulation:
     def blocks(self, start_s: float, frames: int = 1) -> Iterator[Block]:
         """Blocks of 40 ms frames, with a channel for each node. They can be taken only once."""
         total = math.ceil(self.duration_s * self.rate_hz / self._frame) if self.duration_s else None
-        pressures, done = itertools.islice(self._pressures(), total), 0
+        pressures = itertools.islice(self._pressures(), total)
         while parts := list(itertools.islice(pressures, frames)):
-            samples = (np.hstack(parts) * self._per_micropascal).clip(-1, 1).T
-            yield Block(start_s + done / self.rate_hz, self.rate_hz, samples)
-            done += len(samples)
+            first, pressure = self._done, np.hstack(parts)
+            self._done += pressure.shape[1]
+            if self._pings:
+                self._pings.add_to(pressure, first)
+            samples = (pressure * self._per_micropascal).clip(-1, 1).T
+            yield Block(start_s + first / self.rate_hz, self.rate_hz, samples)
+
+    def ping(self, ahead_s: float) -> None:
+        """Sound the site's ping this long after the last block that was taken."""
+        if self._pings:
+            self._pings.starts.append(self._done + max(round(ahead_s * self.rate_hz), 0))
+
+    def ping_on_schedule(self) -> None:
+        """With no fusion center to ask for pings: one near the start, and then the site's."""
+        if self.site.ping and self.duration_s:
+            every_s = self.site.ping.every_s or self.duration_s
+            for time_s in np.arange(min(0.5, self.duration_s / 4), self.duration_s, every_s):
+                self.ping(time_s)
 
     def _pressures(self) -> Iterator[Samples]:
         """Frames (nodes, samples) in µPa, by overlap-add.

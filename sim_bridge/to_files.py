@@ -2,7 +2,7 @@
 
 import csv
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,18 +25,29 @@ def render_to_files(
     simulation: Simulation, folder: Path, start_s: int, report: Callable[[float], None]
 ) -> None:
     """Reports the seconds rendered so far. The simulation must have a duration."""
-    assert simulation.duration_s is not None
     if (folder / TRUTH_FILE).exists() or any(folder.glob("*.wav")):
         raise UserError(f"{folder} already holds recordings or truth. Render to another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / TRUTH_FILE).open("w", newline="") as file:
+    simulation.ping_on_schedule()
+    rendered_s = 0.0
+    try:
+        for rendered_s in _write_audio(simulation, folder, start_s):
+            report(rendered_s)
+    finally:  # an interrupted render is a shorter one
+        _write_truth(simulation, folder / TRUTH_FILE, start_s, rendered_s)
+
+
+def _write_truth(simulation: Simulation, path: Path, start_s: int, duration_s: float) -> None:
+    with path.open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["time", "x", "y", "z"])
-        for row in range(int(simulation.duration_s / TRUTH_EVERY_S + 1e-6) + 1):
+        for row in range(int(duration_s / TRUTH_EVERY_S + 1e-6) + 1):
             place = simulation.truth_m(row * TRUTH_EVERY_S)
             cells = [f"{metres:.3f}" for metres in place] if place else [""] * 3
             table.writerow([format_time(start_s + row * TRUTH_EVERY_S), *cells])
 
+
+def _write_audio(simulation: Simulation, folder: Path, start_s: int) -> Iterator[float]:
     seconds = simulation.blocks(0, frames=FRAMES_PER_SECOND)
     for part, blocks in itertools.groupby(seconds, lambda block: block.start_s // FILE_S):
         stamp = datetime.fromtimestamp(start_s + part * FILE_S, UTC).strftime("%Y%m%dT%H%M%SZ")
@@ -53,6 +64,6 @@ def render_to_files(
                 for block in blocks:
                     for sound, channel in zip(files, block.samples.T, strict=True):
                         sound.write(np.ascontiguousarray(channel))
-                    report(block.end_s)
+                    yield block.end_s
         except soundfile.LibsndfileError as error:
             raise UserError(f"Cannot write in {folder}: {error} Check for free space.") from None

@@ -36,6 +36,11 @@ def site(tmp_path):
 
 
 @pytest.fixture
+def tank(tmp_path):
+    return site_on_free_ports(tmp_path / "tank", "tank")
+
+
+@pytest.fixture
 def start(tmp_path):
     with Daemons(tmp_path) as daemons:
         yield daemons

@@ -44,7 +44,9 @@ class Aligner:
             behind = {node for node in self._awaited if self._reached[node] < end}
             if (behind or not self._awaited) and now_s < self.deadline_s:
                 return
-            self._awaited -= behind
+            # When all fall silent at once, the first to return must not close a step alone.
+            if behind != self._awaited:
+                self._awaited -= behind
             self._delay_s *= DELAY_DECAY
             self._next += 1
             yield self._steps.close(self._next - 1)

@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from hydrofix.core.arrays import Floats
-from hydrofix.core.contract import INPUTS, METADATA_KEY, MODEL_FILE, OUTPUTS, Contract
+from hydrofix.core.contract import INPUTS, MODEL_FILE, OUTPUTS, Contract
 from hydrofix.core.errors import UserError
 from hydrofix.core.site import Site
+from hydrofix.fusion_center.networks import PRETRAINED, open_network
 
-PRETRAINED = Path(__file__).resolve().parents[2] / "models" / "pretrained"
+
+class NoModelError(UserError):
+    """The site has no tracker of its own, and no shipped one fits."""
 
 
 class Estimate(NamedTuple):
@@ -25,19 +27,7 @@ class Estimate(NamedTuple):
 class Model:
     def __init__(self, path: Path) -> None:
         self.path = path
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        data = path.read_bytes()
-        try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-            metadata = self._session.get_modelmeta().custom_metadata_map
-            self.contract = Contract.model_validate_json(metadata[METADATA_KEY])
-        except Exception:  # onnxruntime's errors have no common base
-            raise UserError(
-                f"{path} is damaged, or is no tracker model for this version of hydrofix. "
-                "Copy it again, or make one with `hydrofix train`."
-            ) from None
+        self._session, self.contract = open_network(path, Contract, "train")
         self.blank_state = np.zeros(self._session.get_inputs()[-1].shape, np.float32)
 
     def run(self, levels_db: Floats, elapsed_s: float, state: Floats) -> Estimate:
@@ -51,8 +41,6 @@ def load_model(site: Site) -> Model:
     mend = f"Train one for it with `hydrofix train {shlex.quote(str(site.folder))}`."
     path = own_model_path(site)
     if site.tracker.model or path.exists():
-        if not path.is_file():
-            raise UserError(f"There is no model at {path}, which the site names. {mend}")
         model = Model(path)
         if misfit := model.contract.misfit(site):
             raise UserError(f"The model {path} does not fit this site: {misfit}. {mend}")
@@ -62,7 +50,7 @@ def load_model(site: Site) -> Model:
         if not (misfit := model.contract.misfit(site)):
             return model
         misfits.append(f"the shipped {model.path.stem} model does not fit: {misfit}")
-    raise UserError(f"This site has no model, and {'; '.join(misfits)}. {mend}")
+    raise NoModelError(f"This site has no model, and {'; '.join(misfits)}. {mend}")
 
 
 def own_model_path(site: Site) -> Path:

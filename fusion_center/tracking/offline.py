@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from os import PathLike
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from hydrofix.core.takes import Take, assign_recordings
 from hydrofix.core.times import format_time
 from hydrofix.fusion_center.tracking.fix import Fix
 from hydrofix.fusion_center.tracking.steps import Steps
-from hydrofix.fusion_center.tracking.tracker import Tracker
+from hydrofix.fusion_center.tracking.tracker import DEAF, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,20 @@ def track(site: Site, *inputs: str | PathLike[str]) -> Iterator[Fix]:
         )
     if tables:
         rows = (row for path in tables for row in read_levels(path, site.node_ids, site.zone))
-        return _track_rows(tracker, rows)
+        return _naming_deaf_nodes(tracker, _track_rows(tracker, rows))
     takes = assign_recordings(find_recordings(paths, site.zone), site.node_ids)
     if absent := [one for one in site.node_ids if all(one not in t.node_ids for t in takes)]:
         log.warning("There is no recording of %s.", ", ".join(absent))
-    return (tracker.step(*step) for step in pooled_steps(site, takes))
+    return _naming_deaf_nodes(tracker, starmap(tracker.step, pooled_steps(site, takes)))
+
+
+def _naming_deaf_nodes(tracker: Tracker, fixes: Iterable[Fix]) -> Iterator[Fix]:
+    named: set[str] = set()
+    for fix in fixes:
+        for node_id in sorted(tracker.deaf - named):
+            log.warning("At %s, %s is left out: %s.", format_time(fix.time_s), node_id, DEAF)
+        named |= tracker.deaf
+        yield fix
 
 
 def pooled_steps(site: Site, takes: Sequence[Take]) -> Iterator[tuple[float, Floats]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from pydantic import FiniteFloat, TypeAdapter
 from hydrofix.core.arrays import Booleans, Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.geometry import ELLIPSE_95, LocalFrame
-from hydrofix.core.table_kinds import TruthTable
+from hydrofix.core.table_kinds import TruthTable, read_truth
 from hydrofix.core.times import format_time, parse_time
 from hydrofix.fusion_center.tracking.fix import Fix, Status
 
@@ -26,13 +27,29 @@ def read_fixes(lines: Iterable[bytes], source: Path) -> Iterator[Fix]:
     """From JSON Lines, as `track` and `watch` print them. Other kinds of line are passed over."""
     for number, line in enumerate(lines, start=1):
         try:
-            if line.strip() and (fields := json.loads(line))["type"] == "fix":
+            if line.strip() and "status" in (fields := json.loads(line)):
                 yield _fix_from(fields)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UserError(
                 f"{source}, line {number}, is not a fix. Give the JSON Lines that `hydrofix track` "
                 "or `hydrofix watch` prints, and then the truth."
             ) from None
+
+
+def read_any_truth(path: Path, zone: tzinfo) -> TruthTable:
+    """A table, or the JSON Lines that `hydrofix sim` prints."""
+    with path.open("rb") as file:
+        if file.peek(1)[:1] != b"{":
+            return read_truth(path, zone)
+        try:
+            rows = sorted(
+                (parse_time(line["time"]), *(line["position_m"] or (np.nan, np.nan))[:2])
+                for line in map(json.loads, filter(bytes.strip, file))
+                if line["type"] == "truth"
+            )
+            return TruthTable(np.array(rows, float)[:, 0], np.array(rows, float)[:, 1:], False)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise UserError(f"{path} is not what `hydrofix sim` prints, nor a table.") from None
 
 
 def _fix_from(fields: dict[str, Any]) -> Fix:

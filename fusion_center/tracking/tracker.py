@@ -1,5 +1,6 @@
 """The tracker: levels in, a fix out, with the LSTM's state kept between steps."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -12,6 +13,11 @@ from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.tracking.fix import Fix, Status
 from hydrofix.fusion_center.tracking.model import Estimate, Model, load_model
+
+DEAF = (
+    "it is far quieter than the sea. Check its hydrophone, its calibration, and that levels are "
+    "in dB re 1 µPa"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,8 @@ class Tracker:
         self.model = model or load_model(site)
         self.memory: Memory | None = None
         """All that one step hands to the next. Set it to None to start a new track."""
+        self.deaf: set[str] = set()
+        """The nodes that the last step left out, for hearing not even the sea."""
         known = list(self.model.contract.nodes_m)
         self._rows = [known.index(node_id) for node_id in site.node_ids]
         # Nodes that the site has retired stay missing.
@@ -33,6 +41,7 @@ class Tracker:
 
     def step(self, time_s: float, levels_db: Floats) -> Fix:
         """Take the step that ends at a Unix time. Levels are (nodes, 7), with NaN for missing."""
+        levels_db = self._without_deaf_nodes(levels_db)
         nodes = int(np.count_nonzero(~np.isnan(levels_db).all(axis=1)))
         if nodes < MIN_NODES:
             return Fix(time_s, Status.TOO_FEW_NODES, nodes)
@@ -57,6 +66,12 @@ class Tracker:
             covariance_m2=((east, both), (both, north)),
             lat_lon=frame.to_degrees(east_m, north_m) if frame else None,
         )
+
+    def _without_deaf_nodes(self, levels_db: Floats) -> Floats:
+        floor_db = self.model.contract.quietest_db
+        deaf = levels_db[:, 0] < (-math.inf if floor_db is None else floor_db)
+        self.deaf = set(itertools.compress(self.site.node_ids, deaf.tolist()))
+        return np.where(deaf[:, None], np.nan, levels_db) if self.deaf else levels_db
 
     def _judge(self, estimate: Estimate) -> Status:
         contract, scene = self.model.contract, estimate.scene.tolist()

@@ -7,13 +7,15 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from hydrofix.core.arrays import Samples
 from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S
-from hydrofix.core.sound_card import find_device, portaudio
+from hydrofix.core.sound_card import find_device, list_devices_again, portaudio
+from hydrofix.node.projector import Projector
 from hydrofix.node.sources.base import Heard
 from hydrofix.node.sources.sample_clock import SampleClock
 
@@ -31,9 +33,10 @@ class CardSource:
         channels: Sequence[int],
         rate_hz: int | None,
         clock: Clock,
+        projector: Projector | None = None,
     ) -> None:
         """Channels count from 0."""
-        self._name, self._clock = name, clock
+        self._name, self._clock, self._projector = name, clock, projector
         self._columns = dict(zip(node_ids, channels, strict=True))
         self._sounddevice = portaudio()
         self.rate_hz = rate_hz or self._usual_rate_hz()
@@ -47,7 +50,7 @@ class CardSource:
         self._bell.setblocking(False)
         self.wakeup = self._alarm.fileno()
         self._closing = threading.Event()
-        # Stopping a frozen card hangs, so that is kept off the thread that talks to the network.
+        self._closers: list[threading.Thread] = []
         self._keeper = threading.Thread(target=self._keep_open, args=[self._open()], daemon=True)
         self._keeper.start()
 
@@ -67,7 +70,7 @@ class CardSource:
     def close(self) -> None:
         self._closing.set()
         self._keeper.join(2)
-        if self._keeper.is_alive():
+        if self._keeper.is_alive() or self._is_stuck():
             atexit.unregister(self._sounddevice._exit_handler)  # it would hang on the same card
         self._alarm.close()
         self._bell.close()
@@ -85,6 +88,10 @@ class CardSource:
         with suppress(OSError):
             self._bell.send(b".")
 
+    def _on_both(self, projector: Projector, heard: Samples, played: Samples, *rest: Any) -> None:
+        projector.fill(played)
+        self._on_audio(heard, *rest)
+
     def _device(self) -> dict[str, Any]:
         return find_device(self._name, "input", max(self._columns.values()) + 1)
 
@@ -98,15 +105,20 @@ class CardSource:
 
     def _open(self) -> Any:
         device, channels = self._device(), max(self._columns.values()) + 1
+        kind, callback = self._sounddevice.InputStream, partial(self._on_audio)
+        widths: int | tuple[int, int] = channels
+        if self._projector and self._projector.attach(device["index"], self.rate_hz):
+            kind, callback = self._sounddevice.Stream, partial(self._on_both, self._projector)
+            widths = channels, self._projector.channels
         try:
-            stream = self._sounddevice.InputStream(
+            stream = kind(
                 self.rate_hz,
                 blocksize=round(self.rate_hz * FRAME_S),
                 device=device["index"],
-                channels=channels,
+                channels=widths,
                 dtype="float32",
                 dither_off=True,
-                callback=self._on_audio,
+                callback=callback,
             )
             stream.start()
         except self._sounddevice.PortAudioError as error:
@@ -121,7 +133,10 @@ class CardSource:
         while stream is not None:
             self._watch(stream)
             self.fault = "the sound card has stopped. Check its cable and power"
-            stream.close()
+            # Closing a frozen card hangs, perhaps for good.
+            self._closers.append(threading.Thread(target=stream.close, daemon=True))
+            self._closers[-1].start()
+            self._closers[-1].join(WATCH_S)
             self._lost = True
             stream = self._reopen()
             self.fault = None
@@ -136,9 +151,11 @@ class CardSource:
     def _reopen(self) -> Any:
         while not self._closing.wait(WATCH_S):
             with suppress(UserError, self._sounddevice.PortAudioError):
-                # PortAudio lists devices only as it starts, and the card may have a new number.
-                self._sounddevice._terminate()
-            with suppress(UserError, self._sounddevice.PortAudioError):
-                self._sounddevice._initialize()
+                if not self._is_stuck():
+                    list_devices_again()
                 return self._open()
         return None
+
+    def _is_stuck(self) -> bool:
+        self._closers = [closer for closer in self._closers if closer.is_alive()]
+        return bool(self._closers)

@@ -12,9 +12,9 @@ from hydrofix.core.blocks import Block
 from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S
-from hydrofix.core.recordings import find_recordings
+from hydrofix.core.recordings import Recording, find_recordings
 from hydrofix.core.site import Site
-from hydrofix.core.takes import Take, assign_recordings, single_take
+from hydrofix.core.takes import Take, assign_recordings, owners_of, single_take
 from hydrofix.node.sources.base import Heard
 
 REPLAY_FILE = ".replay"
@@ -38,8 +38,11 @@ class FileSource:
     ) -> None:
         """The earliest recording starts at `start_s`, or else soon. Channels count from 0."""
         self._clock, self._held = clock, ExitStack()
-        takes = _choose_takes(site, node_ids, inputs, channels)
-        first_s, last_s = min(t.start_s for t in takes), max(t.end_s for t in takes)
+        recordings = find_recordings(inputs, site.zone)
+        takes = _choose_takes(site, node_ids, recordings, channels)
+        # Other nodes' files count too, so that all who are given them agree on the start.
+        first_s = min(one.start_s or 0 for one in recordings)
+        last_s = max((one.start_s or 0) + one.duration_s for one in recordings)
         shift_s = (
             self._agree_shift_s(site, first_s, last_s) if start_s is None else start_s - first_s
         )
@@ -71,7 +74,13 @@ class FileSource:
         Whole seconds leave every sample in the frame that it has offline.
         """
         own_s = math.ceil(self._clock.now_s() + LEAD_S - first_s)
-        file = self._held.enter_context((site.folder / REPLAY_FILE).open("a+"))
+        try:
+            file = self._held.enter_context((site.folder / REPLAY_FILE).open("a+"))
+        except OSError as error:
+            raise UserError(
+                f"Nodes agree when to play through {error.filename}: {error.strerror}. "
+                "Give each the same --start TIME instead."
+            ) from None
         with suppress(BlockingIOError):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             file.truncate(0)
@@ -84,15 +93,18 @@ class FileSource:
 
 
 def _choose_takes(
-    site: Site, node_ids: Sequence[str], inputs: Sequence[Path], channels: Sequence[int] | None
+    site: Site,
+    node_ids: Sequence[str],
+    recordings: Sequence[Recording],
+    channels: Sequence[int] | None,
 ) -> list[Take]:
-    recordings = find_recordings(inputs, site.zone)
     width = min(recording.channels for recording in recordings)
     if channels is not None:
         return [single_take(recordings, node_ids, channels)]
     if width == len(site.nodes):
         return [single_take(recordings, node_ids, [site.index_of(one) for one in node_ids])]
-    if width >= len(node_ids) and all(map(Path.is_file, inputs)):
+    named = any(owners_of(recording, site.node_ids) for recording in recordings)
+    if width >= len(node_ids) and (len(recordings) == 1 or not named):
         return [single_take(recordings, node_ids, range(len(node_ids)))]
     takes = [t for t in assign_recordings(recordings, site.node_ids) if t.node_ids[0] in node_ids]
     if absent := set(node_ids).difference(*(take.node_ids for take in takes)):

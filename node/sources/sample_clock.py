@@ -8,6 +8,7 @@ from hydrofix.core.arrays import Samples
 from hydrofix.core.blocks import Block
 
 WARM_UP_S = 0.6
+STALL_S = 0.5
 WINDOW_BLOCKS = 50
 JUMP_S = 0.025
 """A larger error is no drift: samples were lost, or the system's clock was stepped."""
@@ -26,12 +27,11 @@ class SampleClock:
         self._suspect = False
 
     def stamp(self, samples: Samples, arrived_s: float, after_loss: bool = False) -> list[Block]:
-        """The blocks that can now be timed. The first few, also after a loss, are held a while."""
+        """The blocks that can now be timed. At a start, loss or stall, a few are held a while."""
         blocks = []
         if after_loss:
-            blocks = self._end_warm_up()
-            self._next_s, self._late_s, self._slew, self._suspect = None, [], 0.0, False
-        if self._next_s is None:
+            blocks, self._next_s = self._end_warm_up(), None
+        if self._next_s is None or self._warming or abs(arrived_s - self._next_s) > STALL_S:
             self._warming.append((samples, arrived_s))
             # Measured by arrival, since a card may open with a burst of audio that it had buffered.
             warm = abs(arrived_s - self._warming[0][1]) >= WARM_UP_S
@@ -44,11 +44,14 @@ class SampleClock:
 
     def _end_warm_up(self) -> list[Block]:
         held, self._warming = self._warming, []
+        self._late_s, self._slew, self._suspect = [], 0.0, False
         taken_s, starts_s = 0.0, []
         for samples, arrived_s in held:
             taken_s += len(samples) / self._rate_hz
             starts_s.append(arrived_s - taken_s)
-        self._next_s = min(starts_s, default=None)
+        # A stall that ends in a burst has lost nothing, and the old timing holds.
+        if held and (self._next_s is None or abs(min(starts_s) - self._next_s) > STALL_S / 2):
+            self._next_s = min(starts_s)
         return [self._advance(samples) for samples, _ in held]
 
     def _advance(self, samples: Samples) -> Block:

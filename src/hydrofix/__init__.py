@@ -1,4 +1,4 @@
-"""Track a vessel live with a few cheap hydrophones.
+"""Track a vessel and find walls, live, with a few cheap hydrophones.
 
 import hydrofix
 
@@ -13,17 +13,30 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hydrofix.core.errors import UserError
     from hydrofix.core.site import Site, load_site
+    from hydrofix.fusion_center.boundaries.boundary import Boundary
+    from hydrofix.fusion_center.boundaries.offline import find_boundaries
     from hydrofix.fusion_center.tracking.fix import Fix, Status
     from hydrofix.fusion_center.tracking.offline import track
 
-__all__ = ["Fix", "Site", "Status", "UserError", "load_site", "track"]
+__all__ = [
+    "Boundary",
+    "Fix",
+    "Site",
+    "Status",
+    "UserError",
+    "find_boundaries",
+    "load_site",
+    "track",
+]
 
 # Loaded on first use, so that a node never pays for onnxruntime.
 _HOMES = {
+    "Boundary": "fusion_center.boundaries.boundary",
     "Fix": "fusion_center.tracking.fix",
     "Site": "core.site",
     "Status": "fusion_center.tracking.fix",
     "UserError": "core.errors",
+    "find_boundaries": "fusion_center.boundaries.offline",
     "load_site": "core.site",
     "track": "fusion_center.tracking.offline",
 }

@@ -52,6 +52,10 @@ def test_an_install_runs_the_demo(repository, programs, tmp_path, kind):
     for name in ("node", "models", "core"):  # a user's own folders must shadow nothing
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise SystemExit(9)")
-    printed = call(programs / "hydrofix", "demo", "--duration", "2", "--seed", "2", cwd=tmp_path)
-    assert [json.loads(line)["status"] for line in printed.splitlines()] == ["tracking"] * 2
+    printed = call(programs / "hydrofix", "demo", "--duration", "3", "--seed", "2", cwd=tmp_path)
+    assert json.loads(printed.splitlines()[-1])["status"] == "tracking"
+    call(programs / "hydrofix", "init", "tank", "--preset", "tank", cwd=tmp_path)
+    call(programs / "hydrofix", "sim", "tank", "--render", "ping", "--duration", "1", cwd=tmp_path)
+    printed = call(programs / "hydrofix", "boundaries", "tank", "ping", cwd=tmp_path)
+    assert len(json.loads(printed)["boundaries"]) == 4
     assert not list(programs.parent.glob("lib/*/site-packages/torch"))

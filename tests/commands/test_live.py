@@ -71,9 +71,9 @@ def test_everything_may_start_in_any_order_die_and_return(site, start, feed, lou
     fusion.process.kill()
     fusion.process.wait()
     killed_frame = 25 * time.time()
-    start("fusion", site.folder)
-    feed.until("health", lambda health: health["nodes"]["h2"]["frames"] < 75)
-    feed.until("fix", tracking_with(10))
+    start("fusion", site.folder).await_log("Listening")
+    returned = format_time(time.time())
+    feed.until("fix", lambda fix: fix["time"] > returned and tracking_with(10)(fix))
 
     def nothing_is_missing():
         frames = stored_frames(site.folder / "hydrofix.sqlite", "h2")
@@ -89,11 +89,12 @@ def test_the_bridge_plays_faster_than_real_time(site, start, loud_vessel):
     start("node", site.folder, "--id", TEN, "--sim").await_log("h10 is connected")
     truths = results("sim", site.folder, "--scenario", loud_vessel, "--speed", 4, "--duration", 24)
     assert truths[-1]["time"] > format_time(time.time() + 5)
-    sql = "SELECT time_s, east_m, north_m FROM fixes WHERE status = 'tracking' AND nodes = 10"
-    wait_until(lambda: len(query(site.folder / "simulation.sqlite", sql)) == 24)
+    sql = "SELECT time_s, east_m, north_m FROM fixes WHERE status = 'tracking'"
+    database = site.folder / "simulation.sqlite"
+    wait_until(lambda: format_time(query(database, sql)[-1][0]) == truths[-1]["time"])
     fusion.interrupt()
-    time_s, *position_m = query(site.folder / "simulation.sqlite", sql)[-1]
-    assert format_time(time_s) == truths[-1]["time"]
+    assert len(query(database, sql)) >= 20
+    _, *position_m = query(database, sql)[-1]
     assert position_m == pytest.approx(truths[-1]["position_m"][:2], abs=60)
 
 

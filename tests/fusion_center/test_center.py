@@ -10,11 +10,11 @@ from support.audio import FIRST_FRAME, START_S, frames
 
 @pytest.fixture
 def center(harbour):
-    return Center(Tracker(harbour), START_S)
+    return Center(harbour, Tracker(harbour), START_S)
 
 
-def features(first, count=25, run=7, flags=Flag.PRESENT):
-    records = frames(0, count, flags=flags).records.tobytes()
+def features(first, count=25, run=7, flags=Flag.PRESENT, level_db=100):
+    records = frames(0, count, level_db, flags).records.tobytes()
     return wire.Features(run, first, FIRST_FRAME + first, records)
 
 
@@ -23,7 +23,7 @@ def health_after(center, seconds, messages_for):
     for second in range(seconds):
         for message in messages_for(second):
             center.receive("h1", wire.encode(message), START_S + second + 1)
-        fixes = list(center.fixes(START_S + second + 1))
+        fixes = list(center.fixes(START_S + second + 1.8))
     return center.report(START_S + seconds, None)["nodes"]["h1"], fixes[-1]
 
 
@@ -46,6 +46,8 @@ def test_late_frames_are_still_stored(center):
         (lambda s: [], "not heard"),
         (lambda s: [features(25 * s, flags=Flag.PRESENT | Flag.SILENT)], "digital silence"),
         (lambda s: [features(25 * s, flags=Flag.PRESENT | Flag.CLIPPED)], "clipping"),
+        (lambda s: [features(25 * s, level_db=40)], "far quieter than the sea"),
+        (lambda s: [features(25 * s, run=7), features(25 * s, run=9)], "two processes"),
         (lambda s: [wire.Status(0.0, None, None, "card\x1b gone")], "card gone"),
         (lambda s: [wire.Status(0.0, 0.8, 0.01, None), features(25 * s + 20)], "clock disagrees"),
     ],
@@ -54,6 +56,11 @@ def test_a_faulty_node_is_masked_and_its_fault_is_put_in_words(center, messages_
     health, fix = health_after(center, 8, messages_for)
     assert words in health["fault"]
     assert fix.nodes == 0
+
+
+def test_a_restart_is_no_second_process(center):
+    health, fix = health_after(center, 8, lambda second: [features(25 * second, run=second // 6)])
+    assert (health["fault"], fix.nodes) == (None, 1)
 
 
 def test_a_slow_round_trip_is_no_proof_of_a_wrong_clock(center):

@@ -77,7 +77,7 @@ def test_while_writes_fail_fixes_are_held_and_no_frame_is_acknowledged(tmp_path)
     with closing(Writer(Store(tmp_path / "db"))) as writer:
         with closing(sqlite3.connect(tmp_path / "db")) as other:
             other.execute("BEGIN IMMEDIATE")
-            writer.fixes.append(FIX)
+            writer.results.append(FIX)
             writer.deliveries.append(delivery(0, 5))
             assert "locked" in wait_until(lambda: writer.fault)
             assert writer.committed() == []

@@ -4,9 +4,9 @@ import torch
 
 from hydrofix.core.new_site import create_site
 from hydrofix.fusion_center.tracking.model import Model, load_model
-from hydrofix.models.export import export
-from hydrofix.models.network import TrackerNetwork
-from hydrofix.models.training import train
+from hydrofix.models.tracker.export import export
+from hydrofix.models.tracker.network import TrackerNetwork
+from hydrofix.models.tracker.training import train
 from hydrofix.sim_bridge.routes import coverage_m
 from support.audio import audio_of, fixes_of, levels_of, simulation
 from support.processes import run

@@ -25,6 +25,16 @@ def test_an_acknowledgement_of_frames_not_yet_sent_forgets_none():
     assert len(outbox) == 10
 
 
+def test_a_clock_that_steps_back_begins_a_new_run_and_the_old_one_is_still_resent():
+    outbox = Outbox()
+    (before,), (after,) = outbox.add(frames(100, 10), 0), outbox.add(frames(50, 10), 0)
+    assert before.run != after.run
+    for message in (before, after):
+        assert outbox.owns(message.run)
+        assert outbox.overdue(10) == message
+        outbox.acknowledge(*message.span)
+
+
 def test_a_full_ring_drops_the_oldest_and_counts_them():
     outbox = Outbox(capacity=50)
     outbox.add(frames(100, 80), now_s=0)

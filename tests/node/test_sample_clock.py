@@ -52,10 +52,19 @@ def test_a_block_lost_without_notice_becomes_a_gap():
     assert abs(errors_s[-1]) < 0.002
 
 
-@pytest.mark.parametrize("step_s", [14 * 86_400, -3600])
-def test_a_step_of_the_system_clock_is_followed(step_s):
+def test_a_stall_that_ends_in_a_burst_is_no_gap():
+    ends_s = steady(30)
+    arrivals_s = ends_s.copy()
+    arrivals_s[250:300] = ends_s[300]
+    blocks, errors_s = stamped(ends_s, arrivals_s)
+    assert (len(blocks), gaps_s(blocks)) == (len(ends_s), [])
+    assert abs(errors_s).max() < 0.002
+
+
+@pytest.mark.parametrize("step_s", [2, 14 * 86_400, -3600])
+def test_a_long_loss_or_a_step_of_the_system_clock_mistimes_no_block(step_s):
     ends_s = steady(30)
     ends_s[250:] += step_s
     blocks, errors_s = stamped(ends_s, ends_s + 0.001)
     assert gaps_s(blocks) == [pytest.approx(step_s, abs=0.002)]
-    assert abs(errors_s[-1]) < 0.002
+    assert abs(errors_s).max() < 0.002

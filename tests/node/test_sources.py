@@ -128,6 +128,15 @@ def test_a_second_open_of_a_card_says_how_to_share_it(card):
         CardSource("usb", ["h2"], [1], None, Clock())
 
 
+def test_each_node_plays_the_file_named_for_it_at_its_own_time(site, tmp_path):
+    paths = [tmp_path / "h1_20270102T100000Z.wav", tmp_path / "h10_20270102T100030Z.wav"]
+    for path, column in zip(paths, [0, 9], strict=True):
+        soundfile.write(path, AUDIO[:, column], RATE_HZ, "FLOAT")
+    with closing(FileSource(site, ["h10"], paths, None, Clock(), start_s=1000)) as source:
+        _, block = source.read()[0]
+    assert (block.start_s, block.samples[0, 0]) == (1030, AUDIO[0, 9])
+
+
 def test_nodes_that_start_a_replay_at_different_times_keep_in_step(site, tmp_path):
     soundfile.write(tmp_path / "all.wav", np.tile(AUDIO, (20, 1)), RATE_HZ)
     clock, starts_s = Clock(), []

@@ -1,4 +1,4 @@
-"""A private PulseAudio server whose null sink stands in for a ten-channel sound card."""
+"""A private PulseAudio server whose null sinks stand in for a ten-channel card and a projector."""
 
 import os
 import subprocess
@@ -21,6 +21,8 @@ class Pulse(AbstractContextManager):
         self.env = os.environ | {
             "HOME": self._home.name,
             "XDG_RUNTIME_DIR": self._home.name,
+            "PULSE_SINK": "sea",
+            "PULSE_SOURCE": "sea.monitor",
             "PULSE_SERVER": f"unix:{self._socket}",
         }
         self.start()
@@ -30,6 +32,8 @@ class Pulse(AbstractContextManager):
         modules = [
             "module-null-sink sink_name=sea format=float32le rate=48000 norewinds=1 "
             f"channels=10 channel_map={CHANNELS}",
+            "module-null-sink sink_name=projector format=float32le rate=48000 norewinds=1 "
+            "channels=1",
             f"module-native-protocol-unix socket={self._socket} auth-anonymous=1",
         ]
         options = "-n --daemonize=no --exit-idle-time=-1 --use-pid-file=no --disable-shm"

@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli import demo, live, recorded, simulate, sites
+from hydrofix.cli import demo, live, pings, recorded, simulate, sites
 from hydrofix.core.errors import UserError
 
 app = typer.Typer(
-    help="Track a vessel live with a few cheap hydrophones.",
+    help="Track a vessel and find walls, live, with a few cheap hydrophones.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, sites.init, live.node, live.fusion, live.watch, simulate.sim),
     *(recorded.levels, recorded.track, recorded.score, sites.train),
+    *(pings.ping, pings.boundaries, sites.train_boundaries),
 ):
     app.command()(command)
 
@@ -59,6 +60,8 @@ def main() -> None:
     logging.getLogger("hydrofix").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         app(prog_name="hydrofix")
     except UserError as error:

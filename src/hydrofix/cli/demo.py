@@ -17,12 +17,11 @@ log = logging.getLogger(__name__)
 def demo(
     duration: Duration = None,
     seed: Seed = None,
-    preset: Annotated[str, typer.Option(metavar="NAME")] = "harbour",
+    preset: Annotated[str, typer.Option(metavar="NAME", help="harbour or tank.")] = "harbour",
     as_json: Json = False,
 ) -> None:
-    """Run the whole network on this machine, and show its fixes beside the truth."""
+    """Run the whole network on this machine, beside the truth."""
     import secrets
-    from itertools import islice
 
     from hydrofix.cli.demo_network import DemoNetwork
 
@@ -34,13 +33,12 @@ def demo(
             "Starting a bridge, %d nodes and a fusion center, with seed %d. Ctrl-C stops them.",
             *(len(site.nodes), seed),
         )
-        steps = duration and math.ceil(duration / site.tracker.step_s)
-        fixes = islice(network.fixes(), steps or None)
+        results = network.results(duration or math.inf)
         if sys.stdout.isatty() and not as_json:
             from hydrofix.cli.demo_view import show_live
 
-            show_live(site, fixes)
+            show_live(site, results)
         else:
             show = Printer(as_json, live=True)
-            for fix in fixes:
-                show(fix)
+            for result in results:
+                show(result)

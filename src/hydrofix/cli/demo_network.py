@@ -17,8 +17,9 @@ from hydrofix.core.errors import UserError
 from hydrofix.core.keys import Keys
 from hydrofix.core.new_site import create_site
 from hydrofix.core.site import Site
-from hydrofix.core.times import format_time
+from hydrofix.core.times import format_time, parse_time
 
+PING_EVERY_S = 2
 STOP_S = 5
 REMEMBERED_TICKS = 500
 
@@ -40,34 +41,37 @@ class DemoNetwork:
     def started(cls, preset: str, seed: int) -> Iterator[Self]:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hydrofix-demo-")))
-            site = site_on_free_ports(folder, preset)
+            site = site_on_free_ports(folder, preset, every_s=PING_EVERY_S)
             network = cls(site, stack)
-            network._start("fusion", "fusion")
+            network._start("fusion", "fusion", "--sim")
             network._start("bridge", "sim", "--seed", str(seed))
             for node_id in site.node_ids:
                 network._start(f"node-{node_id}", "node", "--id", node_id, "--sim")
             yield network
 
-    def fixes(self) -> Iterator[dict[str, Any]]:
-        """The feed's fixes once the bridge plays, each with the truth, which only joins it here."""
+    def results(self, duration_s: float) -> Iterator[dict[str, Any]]:
+        """Fixes and walls once the bridge plays, each with the truth, which only joins it here."""
         truths: dict[str, tuple[float, ...] | None] = {}
+        end_s = math.inf
         while True:
             self._check_children()
             if not self._feed.poll(200):
                 continue
-            fix = json.loads(self._feed.recv())
+            result = json.loads(self._feed.recv())
             for _, tick in wire.published(sockets.waiting(self._ticks)):
                 if isinstance(tick, wire.Tick):
                     truths[format_time(tick.time_s)] = tick.vessel_m
+                    end_s = min(end_s, tick.time_s // 1 + duration_s)
             truths = dict(list(truths.items())[-REMEMBERED_TICKS:])
-            if fix["type"] == "fix" and fix["time"] in truths:
-                true_m, error_m = truths[fix["time"]], None
-                if true_m and fix["position_m"]:
-                    error_m = round(math.dist(true_m[:2], fix["position_m"][:2]), 3)
-                yield fix | {
-                    "truth_m": true_m and [round(m, 3) for m in true_m],
-                    "error_m": error_m,
-                }
+            result.pop("images", None)
+            if result["type"] == "fix" and result["time"] in truths:
+                yield _beside_vessel(result, truths[result["time"]])
+            elif result["type"] == "boundaries":
+                yield _beside_walls(result, self.site)
+            elif result["type"] == "ping_failed":
+                yield result
+            if parse_time(result["time"]) >= end_s + (0 if result["type"] == "fix" else 2):
+                return
 
     def _start(self, name: str, command: str, *options: str) -> None:
         program = [sys.executable, "-P", "-m", "hydrofix", "--stop-with-stdin"]
@@ -89,7 +93,7 @@ class DemoNetwork:
 
     def _stop(self) -> None:
         # A second Ctrl-C, or make passing on the first, must not cut the clean-up short.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
         for child in self._children.values():
             child.terminate()
@@ -100,12 +104,29 @@ class DemoNetwork:
             child.communicate()
 
 
-def site_on_free_ports(folder: Path, preset: str) -> Site:
+def _beside_vessel(fix: dict[str, Any], true_m: tuple[float, ...] | None) -> dict[str, Any]:
+    error_m = None
+    if true_m and fix["position_m"]:
+        error_m = round(math.dist(true_m[:2], fix["position_m"][:2]), 3)
+    return fix | {"truth_m": true_m and [round(m, 3) for m in true_m], "error_m": error_m}
+
+
+def _beside_walls(result: dict[str, Any], site: Site) -> dict[str, Any]:
+    for found in result["boundaries"]:
+        closeness = [
+            math.cos(math.radians(w.theta_deg - found["theta_deg"])) for w in site.sea.walls
+        ]
+        true = site.sea.walls[closeness.index(max(closeness))]
+        found |= {"truth": true.model_dump(), "error_m": round(found["range_m"] - true.range_m, 5)}
+    return result
+
+
+def site_on_free_ports(folder: Path, preset: str, **changes: float) -> Site:
     with ExitStack() as stack:
         ports = {
             key: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
             for key in ("port", "feed_port", "bridge_port")
         }
-    site = create_site(folder, preset, **ports)
+    site = create_site(folder, preset, None, **ports, **changes)
     Keys(site).make_missing()
     return site

@@ -1,4 +1,4 @@
-"""The demo's terminal picture: a chart of the array, over a table of the latest fixes."""
+"""The demo's terminal picture: a chart of the array, over a table of the latest results."""
 
 import statistics
 from collections import deque
@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hydrofix.cli.output import Result
+from hydrofix.core.arrays import Floats
 from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.core.site import Site
 
@@ -21,46 +22,95 @@ TABLE_ROWS = 4
 TRUTH, FIX, NODE = "green", "bold magenta", "cyan"
 
 
-def show_live(site: Site, fixes: Iterable[Result]) -> None:
+def show_live(site: Site, results: Iterable[Result]) -> None:
     console = Console()
-    history: deque[Result] = deque(maxlen=REMEMBERED_FIXES)
+    fixes: deque[Result] = deque(maxlen=REMEMBERED_FIXES)
     with Live(console=console, auto_refresh=False) as live:
-        for fix in fixes:
-            history.append(fix)
-            latest = list(history)
-            rows = min(max(console.height - TABLE_ROWS - 7, 5), 28)
-            chart = _chart(site, latest[-TRAIL_FIXES:], min(console.width - 4, 110), rows)
-            live.update(Group(chart, _table(latest)), refresh=True)
+        for result in results:
+            size = min(console.width - 4, 110), min(max(console.height - TABLE_ROWS - 7, 5), 28)
+            if result["type"] == "fix":
+                fixes.append(result)
+                latest = list(fixes)
+                view = Group(_track_chart(site, latest[-TRAIL_FIXES:], *size), _table(latest))
+            elif result["type"] == "boundaries":
+                view = Group(_wall_chart(site, result["boundaries"], *size), _wall_table(result))
+            else:
+                view = Group(Text(f"The ping failed. {result['reason']}"))
+            live.update(view, refresh=True)
 
 
-def _chart(site: Site, fixes: Sequence[Result], columns: int, rows: int) -> Panel:
-    nodes_m = site.positions_m[:, :2]
-    middle_m, span_m = (nodes_m.max(0) + nodes_m.min(0)) / 2, np.ptp(nodes_m, axis=0)
-    # A character is about twice as tall as it is wide.
-    column_m = max(span_m[0] / (columns - 10), span_m[1] / (rows - 1) / 2)
-    cells = [[(" ", "")] * columns for _ in range(rows)]
+class Chart:
+    """A plan in characters, large enough for some points (n, 2)."""
 
-    def mark(position_m: Sequence[float] | None, label: str, style: str) -> None:
-        if position_m is not None:
-            east, north = (position_m[:2] - middle_m) / (column_m, 2 * column_m)
-            row = round((rows - 1) / 2 - north)
-            for column, character in enumerate(label, round(columns / 2 + east)):
-                if 0 <= row < rows and 0 <= column < columns:
-                    cells[row][column] = character, style
+    def __init__(self, points_m: Floats, columns: int, rows: int) -> None:
+        self._middle_m = (points_m.max(axis=0) + points_m.min(axis=0)) / 2
+        self._span_m = np.ptp(points_m, axis=0)
+        # A character is about twice as tall as it is wide.
+        self._column_m = max(self._span_m[0] / (columns - 10), self._span_m[1] / (rows - 1) / 2)
+        self._cells = [[(" ", "")] * columns for _ in range(rows)]
 
+    def mark(self, position_m: Sequence[float] | None, label: str, style: str) -> None:
+        if position_m is None:
+            return
+        rows, columns = len(self._cells), len(self._cells[0])
+        east, north = (position_m[:2] - self._middle_m) / (self._column_m, 2 * self._column_m)
+        row = round((rows - 1) / 2 - north)
+        for column, character in enumerate(label, round(columns / 2 + east)):
+            if 0 <= row < rows and 0 <= column < columns:
+                self._cells[row][column] = character, style
+
+    def panel(self, name: str, *key: tuple[str, str]) -> Panel:
+        return Panel(
+            Text("\n").join(Text.assemble(*line) for line in self._cells),
+            title=Text(f"{name}, {self._span_m[0]:.0f} × {self._span_m[1]:.0f} m, north up"),
+            subtitle=Text("  ").join(Text(*entry) for entry in key),
+            border_style="dim",
+            width=len(self._cells[0]) + 4,
+        )
+
+
+def _track_chart(site: Site, fixes: Sequence[Result], columns: int, rows: int) -> Panel:
+    chart = Chart(site.positions_m[:, :2], columns, rows)
     for fix in fixes:
-        mark(fix["truth_m"], "·", TRUTH)
-    for node_id, position_m in zip(site.node_ids, nodes_m.tolist(), strict=True):
-        mark(position_m, f"▲{node_id}", NODE)
-    mark(fixes[-1]["truth_m"], "○", TRUTH)
-    mark(fixes[-1]["position_m"], "●", FIX)
-    return Panel(
-        Text("\n").join(Text.assemble(*line) for line in cells),
-        title=Text(f"{site.name}, {span_m[0]:.0f} × {span_m[1]:.0f} m, north up"),
-        subtitle=Text.assemble(("● fix", FIX), "  ", ("○ truth", TRUTH), "  ", ("▲ node", NODE)),
-        border_style="dim",
-        width=columns + 4,
-    )
+        chart.mark(fix["truth_m"], "·", TRUTH)
+    for node_id, position_m in zip(site.node_ids, site.positions_m.tolist(), strict=True):
+        chart.mark(position_m, f"▲{node_id}", NODE)
+    chart.mark(fixes[-1]["truth_m"], "○", TRUTH)
+    chart.mark(fixes[-1]["position_m"], "●", FIX)
+    return chart.panel(site.name, ("● fix", FIX), ("○ truth", TRUTH), ("▲ node", NODE))
+
+
+def _wall_chart(site: Site, walls: Sequence[Result], columns: int, rows: int) -> Panel:
+    ping = site.required_ping
+    normals = np.reshape([wall["normal"][:2] for wall in walls], (-1, 2))
+    ranges_m = np.array([wall["range_m"] for wall in walls])
+    along_m = np.linspace(-1, 1, 400)[:, None, None] * ping.max_range_m
+    lines_m = (ranges_m[:, None] * normals + along_m * normals[:, ::-1] * (1, -1)).reshape(-1, 2)
+    lines_m = lines_m[(lines_m @ normals.T <= ranges_m + 1e-3).all(axis=1)]  # up to the corners
+    points_m = np.vstack([lines_m, site.positions_m[:, :2], ping.emitter_m[:2]])
+    chart = Chart(points_m, columns, rows)
+    for point_m in lines_m.tolist():
+        chart.mark(point_m, "•", FIX)
+    for position_m in site.positions_m.tolist():
+        chart.mark(position_m, "▲", NODE)
+    chart.mark(ping.emitter_m, "*", "bold")
+    return chart.panel(site.name, ("• wall found", FIX), ("* projector", "bold"), ("▲ node", NODE))
+
+
+def _wall_table(result: Result) -> Table:
+    caption = f" ping at {result['time'][11:19]} UTC, heard by {result['nodes']} nodes"
+    table = Table(box=None, caption=caption, caption_justify="left")
+    for heading in ("range (m)", "truth", "towards (°)", "truth", "echo"):
+        table.add_column(heading, justify="right")
+    for wall in sorted(result["boundaries"], key=lambda wall: wall["theta_deg"]):
+        table.add_row(
+            Text(f"{wall['range_m']:.4f} ± {wall['range_std_m']:.4f}", FIX),
+            Text(f"{wall['truth']['range_m']:.4f}", TRUTH),
+            Text(f"{wall['theta_deg']:.2f} ± {wall['theta_std_deg']:.2f}", FIX),
+            Text(f"{wall['truth']['theta_deg']:.2f}", TRUTH),
+            f"{wall['snr_db']:.0f} dB",
+        )
+    return table
 
 
 def _table(fixes: Sequence[Result]) -> Table:

@@ -36,17 +36,25 @@ def node(
     start: Annotated[
         str | None, typer.Option(metavar="TIME", help="When to begin playing --file.")
     ] = None,
+    projector_name: Annotated[
+        str | None,
+        typer.Option("--projector", metavar="NAME", help="Play pings through this card."),
+    ] = None,
+    projector_channel: Annotated[int, typer.Option(metavar="N", min=1, max=256)] = 1,
 ) -> None:
     """Turn one hydrophone, or several on one card, into features for the fusion center."""
     from hydrofix.core.clock import Clock
     from hydrofix.core.site import load_site
     from hydrofix.node.daemon import NodeDaemon
+    from hydrofix.node.projector import Projector
     from hydrofix.node.sources.base import Source
 
     if [device is not None, bool(files), sim].count(True) != 1:
         raise UserError("A node needs one source. Give --device NAME, --file AUDIO or --sim.")
-    if (rate and device is None) or (start and not files) or (channels and sim):
-        raise UserError("--rate goes with --device, --start with --file, --channels with either.")
+    if ((rate or projector_name) and device is None) or (start and not files) or (channels and sim):
+        raise UserError(
+            "--rate and --projector go with --device, --start with --file, --channels with either."
+        )
     site, clock = load_site(site_path), Clock()
     node_ids = [site.node_ids[site.index_of(name.strip())] for name in ids.split(",")]
     if len(set(node_ids)) < len(node_ids):
@@ -54,12 +62,17 @@ def node(
     columns = _columns(channels, len(node_ids)) if channels else None
 
     with UNTIL_STOPPED:
-        daemon = NodeDaemon(site, node_ids, clock)
+        projector = None
+        if projector_name:
+            projector = Projector(site, projector_name, projector_channel, clock)
+        daemon = NodeDaemon(site, node_ids, clock, projector)
         source: Source
         if device is not None:
             from hydrofix.node.sources.card import CardSource
 
-            source = CardSource(device, node_ids, columns or range(len(node_ids)), rate, clock)
+            source = CardSource(
+                device, node_ids, columns or range(len(node_ids)), rate, clock, projector
+            )
         elif files:
             from hydrofix.node.sources.files import FileSource
 
@@ -82,7 +95,7 @@ def fusion(
         typer.Option("--sim", help="Keep the bridge's time, and store in SITE/simulation.sqlite."),
     ] = False,
 ) -> None:
-    """Run the fusion center: track, publish and store."""
+    """Run the fusion center: track, ping, publish and store."""
     from hydrofix.core.site import load_site
     from hydrofix.fusion_center.daemon import FusionDaemon
 
@@ -96,13 +109,14 @@ def watch(
     duration: Duration = None,
     as_json: Json = False,
 ) -> None:
-    """Print the fusion center's live fixes."""
+    """Print the fusion center's live fixes and walls."""
     import json
 
     from hydrofix.core.site import load_site
     from hydrofix.core.sockets import subscribe
 
     network, show = load_site(site_path).network, Printer(as_json, live=True)
+    shown = {"fix", "boundaries", "ping_failed", *["health"] * health}
     until_s, answering = time.monotonic() + (duration or math.inf), True
     with UNTIL_STOPPED, subscribe(network.feed_host, network.feed_port, b"") as feed:
         while (left_s := until_s - time.monotonic()) > 0:
@@ -110,7 +124,8 @@ def watch(
                 answering = True
                 with suppress(ValueError):
                     message = json.loads(feed.recv())
-                    if health or message["type"] != "health":
+                    message.pop("images", None)
+                    if message["type"] in shown:
                         show(message)
             elif answering and left_s >= FEED_SILENCE_S:
                 answering = False

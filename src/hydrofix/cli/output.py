@@ -76,9 +76,32 @@ def _health(health: Result) -> str:
     return "\n".join(f"{health['time']}  {line}" for line in faults or ["All nodes are healthy."])
 
 
+def _boundaries(result: Result) -> str:
+    where = "  ".join(result[key] for key in ("time", "file") if result.get(key))
+    lines = [f"{where}  {len(result['boundaries'])} wall(s), from {result['nodes']} nodes".strip()]
+    lines += [
+        "  {range_m:8.3f} ± {range_std_m:.3f} m  towards {theta_deg:6.2f} ± {theta_std_deg:.2f}°"
+        "  echo {snr_db:4.1f} dB".format(**wall)
+        for wall in result["boundaries"]
+    ]
+    lines += [f"  {node_id} is left out: {why}" for node_id, why in result["left_out"].items()]
+    return "\n".join(lines)
+
+
+def _ping_failed(result: Result) -> str:
+    return f"{result['time']}  The ping failed. {result['reason']}"
+
+
 def _listing(result: Result) -> str:
     shown = {name: "-" if value is None else value for name, value in result.items()}
     return "\n".join(f"{name:25} {value}" for name, value in shown.items() if name != "type")
 
 
-_LAYOUTS = {"fix": _fix, "levels": _levels, "truth": _truth, "health": _health}
+_LAYOUTS = {
+    "fix": _fix,
+    "levels": _levels,
+    "truth": _truth,
+    "health": _health,
+    "boundaries": _boundaries,
+    "ping_failed": _ping_failed,
+}

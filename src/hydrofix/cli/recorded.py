@@ -56,7 +56,7 @@ def score(
     fixes: Annotated[
         Path, typer.Argument(metavar="FIXES", help="From `track` or `watch`; - for standard input.")
     ],
-    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="time,x,y or time,lat,lon.")],
+    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="A table, or what `sim` printed.")],
     site_path: OptionalSite = None,
     as_json: Json = False,
 ) -> None:
@@ -67,11 +67,10 @@ def score(
     from datetime import UTC
 
     from hydrofix.core.site import load_site
-    from hydrofix.core.table_kinds import read_truth
     from hydrofix.fusion_center.tracking import scoring
 
     piped = str(fixes) == "-"
     with sys.stdin.buffer if piped else fixes.open("rb") as lines:
         found = list(scoring.read_fixes(lines, Path("Standard input") if piped else fixes))
     zone = load_site(site_path).zone if site_path else UTC
-    Printer(as_json)(scoring.score(found, read_truth(truth, zone)))
+    Printer(as_json)(scoring.score(found, scoring.read_any_truth(truth, zone)))

@@ -62,6 +62,7 @@ def sim(
     from hydrofix.core.site import load_site
     from hydrofix.core.times import format_time
     from hydrofix.sim_bridge import to_card, to_files, to_nodes
+    from hydrofix.sim_bridge.pings import as_projector
     from hydrofix.sim_bridge.renderer import Simulation
     from hydrofix.sim_bridge.scenario import Scenario, load_scenario
 
@@ -89,11 +90,12 @@ def sim(
         return
     show, shown = Printer(as_json, live=True), None
     with UNTIL_STOPPED:
-        for time_s, vessel_m in (
+        playing = (
             to_nodes.play_to_nodes(simulation, speed or 1.0)
             if device is None
             else to_card.play_to_card(simulation, device)
-        ):
+        )
+        for time_s, vessel_m in as_projector(site, simulation.ping, playing):
             if shown not in {None, second := math.floor(time_s + 1e-3)}:
                 position_m = vessel_m and [round(metres, 3) for metres in vessel_m]
                 show({"type": "truth", "time": format_time(time_s), "position_m": position_m})

@@ -1,6 +1,7 @@
-"""Commands that prepare a site: `init` and `train`."""
+"""Commands that prepare a site: `init`, `train` and `train-boundaries`."""
 
 import logging
+import os
 import shlex
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,10 +15,14 @@ from hydrofix.core.errors import UserError
 
 log = logging.getLogger(__name__)
 
+Updates = Annotated[int, typer.Option(metavar="N", min=1, help="Longer training is more accurate.")]
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    preset: Annotated[str | None, typer.Option(metavar="NAME", help="[default: harbour]")] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="harbour (the default) or tank.")
+    ] = None,
     nodes: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table: id,x,y,z or id,lat,lon,depth.")
     ] = None,
@@ -38,7 +43,9 @@ def init(
     else:
         site = load_site(folder)
     log.info("Made %d key pair(s) in %s.", Keys(site).make_missing(), site.folder / "keys")
-    if nodes:
+    if nodes and site.ping:
+        log.info("Next, check its [ping].")
+    elif nodes:
         log.info(
             "Next, check its [hydrophone], [sea] and [target], and run `hydrofix train %s`.",
             shlex.quote(str(folder)),
@@ -47,9 +54,7 @@ def init(
 
 def train(
     site_path: SitePath,
-    updates: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Longer training is more accurate.")
-    ] = 5000,
+    updates: Updates = 5000,
     seed: Seed = 0,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="[default: SITE/tracker.onnx]")
@@ -64,15 +69,33 @@ def train(
     from hydrofix.fusion_center.tracking.model import own_model_path
 
     site = load_site(site_path)
+    path = output or own_model_path(site)
+    _check_can_train(path)
+    from hydrofix.models.tracker import training
+
+    with progress_bars() as report:
+        contract = training.train(site, path, updates, seed or 0, report)
+    Printer(as_json)({"type": "model", "file": str(path), **contract.scores})
+
+
+def train_boundaries(
+    output: Annotated[Path, typer.Argument(metavar="FILE", help="Name it as model under [ping].")],
+    updates: Updates = 6000,
+    seed: Seed = 0,
+) -> None:
+    """Train the U-Net that proposes walls. The shipped one serves every site."""
+    _check_can_train(output)
+    from hydrofix.models.boundaries import training
+
+    with progress_bars() as report:
+        training.train(output, updates, seed or 0, report)
+    log.info("Wrote %s.", output)
+
+
+def _check_can_train(path: Path) -> None:
     if not (find_spec("torch") and find_spec("onnx")):
         raise UserError(
             "Training needs torch and onnx. In hydrofix's checkout, run: pip install '.[train]'"
         )
-    from hydrofix.models import training
-
-    path = output or own_model_path(site)
-    if path.is_dir() or not path.parent.is_dir():
-        raise UserError(f"No model can be written at {path}. Name a file in a folder that exists.")
-    with progress_bars() as report:
-        contract = training.train(site, path, updates, seed or 0, report)
-    Printer(as_json)({"type": "model", "file": str(path), **contract.scores})
+    if path.is_dir() or not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UserError(f"No model can be written at {path}. Name a file in a writable folder.")

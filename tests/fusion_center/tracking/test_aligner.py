@@ -44,6 +44,15 @@ def test_a_dead_node_is_awaited_once_and_rejoins_when_it_returns(aligner):
     assert closed(aligner, 4) == [(4, [0, 1, 2])]
 
 
+def test_after_a_shared_outage_the_first_node_back_does_not_close_a_step_alone(aligner):
+    report(aligner, [0, 1, 2], 0, at_s=1)
+    assert closed(aligner, 2.9) == [(1, [0, 1, 2]), (2, [])]
+    report(aligner, [0], 2, at_s=3.1)
+    assert closed(aligner, 3.1) == []
+    report(aligner, [1, 2], 2, at_s=3.2)
+    assert closed(aligner, 3.2) == [(3, [0, 1, 2])]
+
+
 def test_with_no_node_there_is_still_a_step_every_second(aligner):
     assert closed(aligner, 3 + MIN_DEADLINE_S) == [(1, []), (2, []), (3, [])]
 

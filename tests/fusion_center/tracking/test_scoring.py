@@ -6,7 +6,7 @@ import pytest
 
 from hydrofix import Fix, Status, UserError
 from hydrofix.core.table_kinds import read_truth
-from hydrofix.fusion_center.tracking.scoring import read_fixes, score
+from hydrofix.fusion_center.tracking.scoring import read_any_truth, read_fixes, score
 from support.audio import START_S
 
 
@@ -45,6 +45,15 @@ def test_each_figure_by_hand(tmp_path):
         "tracking_without_vessel": 0.5,
         "unscored": 2,
     }
+
+
+def test_truth_as_the_bridge_prints_it(tmp_path):
+    (tmp_path / "truth").write_text(
+        '{"type": "truth", "time": "2027-01-02T10:00:01.000Z", "position_m": [3, 4, -2]}\n'
+        '{"type": "truth", "time": "2027-01-02T10:00:02.000Z", "position_m": null}\n'
+    )
+    figures = score([fix(1, 0, 0), fix(2, 0, 0)], read_any_truth(tmp_path / "truth", UTC))
+    assert (figures["median_error_m"], figures["tracking_without_vessel"]) == (5, 1)
 
 
 def test_truth_in_degrees(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from hydrofix import Status, UserError, load_site
 from hydrofix.core.geometry import semi_major_axis_m
-from hydrofix.fusion_center.tracking.model import PRETRAINED
+from hydrofix.fusion_center.networks import PRETRAINED
 from hydrofix.fusion_center.tracking.tracker import Tracker
 from support.audio import audio_of, fixes_of, levels_of, simulation, sine
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from hydrofix.core.contract import Scene
 from hydrofix.core.geometry import ELLIPSE_95
-from hydrofix.models.episodes import Episodes
-from hydrofix.models.network import TrackerNetwork, squared_distance
+from hydrofix.models.tracker.episodes import Episodes
+from hydrofix.models.tracker.network import TrackerNetwork, squared_distance
 
 PRESENCE_THRESHOLD = 0.95
 

@@ -1,29 +1,27 @@
 """Training a site's tracker from the simulator, from the first sea to the ONNX file."""
 
-from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from hydrofix.core.contract import Contract, site_values
 from hydrofix.core.errors import UserError
 from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
-from hydrofix.models.assessment import PRESENCE_THRESHOLD, try_out
-from hydrofix.models.episodes import OUTSKIRTS, EpisodeMaker
-from hydrofix.models.export import export
-from hydrofix.models.fitting import Checkpoint, Windows, fit
-from hydrofix.models.network import TrackerNetwork
-from hydrofix.models.seas import DEPTH_SPREAD, Seas
+from hydrofix.models.fitting import Checkpoint, Report, fit, prepare
+from hydrofix.models.tracker.assessment import PRESENCE_THRESHOLD, try_out
+from hydrofix.models.tracker.episodes import OUTSKIRTS, EpisodeMaker
+from hydrofix.models.tracker.export import export
+from hydrofix.models.tracker.learning import Loss, windows
+from hydrofix.models.tracker.network import TrackerNetwork
+from hydrofix.models.tracker.seas import DEPTH_SPREAD, Seas
 from hydrofix.sim_bridge.routes import coverage_m
-
-Report = Callable[[str, int, int], None]
-"""Takes a stage's name, and how much of how much is done."""
 
 MAX_NODES = 64
 UPDATES_PER_SEA = 40
+DEAD_BELOW_NOISE_DB = 25
 TRIAL_SHAPE = 32, 192
 """The episodes in a batch of a trial, and their steps."""
 
@@ -36,9 +34,7 @@ def train(site: Site, path: Path, updates: int, seed: int, report: Report) -> Co
             "Split it into smaller sites."
         )
     polygon_m = coverage_m(site.positions_m)
-    torch.set_num_threads(1)  # these layers are too small to share, and simulating takes a core
-    torch.set_flush_denormal(True)
-    torch.manual_seed(seed)
+    prepare(seed)
 
     count = min(max(updates // UPDATES_PER_SEA, 4), 800)
     spare = count // 8 + 1
@@ -50,11 +46,6 @@ def train(site: Site, path: Path, updates: int, seed: int, report: Report) -> Co
         lambda done: report("Simulating seas", done, count + 2 * spare),
     )
     for_learning, *held_out = seas.split(count, count + spare)
-
-    def windows_from(update: int) -> Windows:
-        rng = np.random.default_rng([seed, 1, update])
-        return Windows(EpisodeMaker(site, for_learning, rng), rng)
-
     sizing, scoring = (
         EpisodeMaker(site, part, np.random.default_rng([seed, 2, number]))
         for number, part in enumerate(held_out)
@@ -63,7 +54,14 @@ def train(site: Site, path: Path, updates: int, seed: int, report: Report) -> Co
     training = {"updates": updates, "seas": count, "seed": seed, "hydrofix": version("hydrofix")}
     recipe = site.model_dump_json(exclude={"name", "network"}) + str(training)
     checkpoint = Checkpoint(path.with_suffix(".checkpoint"), recipe)
-    fit(network, windows_from, updates, checkpoint, lambda done: report("Training", done, updates))
+    fit(
+        network,
+        partial(windows, site, for_learning, seed),
+        Loss(network),
+        updates,
+        checkpoint,
+        report,
+    )
 
     batches = range(2 * spare)
     scale = try_out(network, (sizing.make(*TRIAL_SHAPE) for _ in batches)).covariance_scale
@@ -75,6 +73,7 @@ def train(site: Site, path: Path, updates: int, seed: int, report: Report) -> Co
         band_hz=site.band_hz,
         coverage_m=polygon_m.tolist(),
         conditions=_conditions(site),
+        quietest_db=round(float(sizing.ambient_db[0]) - DEAD_BELOW_NOISE_DB, 1),
         presence_threshold=PRESENCE_THRESHOLD,
         widest_ellipse_m=0.75 * network.radius_m,
         training=training,

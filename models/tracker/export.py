@@ -1,17 +1,14 @@
 """One step of the network, in metres and probabilities, as an ONNX file with its contract."""
 
-import io
-import shutil
-import warnings
 from pathlib import Path
 
-import onnx
 import torch
 from torch import Tensor, nn
 
-from hydrofix.core.contract import INPUTS, METADATA_KEY, OUTPUTS, Contract
+from hydrofix.core.contract import INPUTS, OUTPUTS, Contract
 from hydrofix.core.frames import OCTAVES
-from hydrofix.models.network import TrackerNetwork, scales
+from hydrofix.models.onnx_file import write_onnx
+from hydrofix.models.tracker.network import TrackerNetwork, scales
 
 
 class OneStep(nn.Module):
@@ -37,22 +34,5 @@ def export(
     network: TrackerNetwork, covariance_scale: float, contract: Contract, path: Path
 ) -> None:
     example = torch.zeros(len(network.nodes), 1 + OCTAVES), torch.ones(1), network.blank_state(1)
-    buffer = io.BytesIO()
-    # The newer exporter writes this machine's source paths into the file.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            OneStep(network, covariance_scale).eval(),
-            example,
-            buffer,  # type: ignore[arg-type]
-            input_names=INPUTS,
-            output_names=OUTPUTS,
-            opset_version=17,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(buffer.getvalue())
-    onnx.helper.set_model_props(model, {METADATA_KEY: contract.model_dump_json()})
-    draft = path.with_suffix(".part")
-    draft.write_bytes(model.SerializeToString())
-    if path.exists():
-        shutil.copy2(path, path.with_suffix(".previous.onnx"))
-    draft.replace(path)
+    step = OneStep(network, covariance_scale)
+    write_onnx(step, dict(zip(INPUTS, example, strict=True)), OUTPUTS, contract, path)

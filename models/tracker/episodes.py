@@ -9,7 +9,7 @@ from hydrofix.core.contract import LONGEST_PAUSE_S, MIN_NODES, Scene
 from hydrofix.core.frames import OCTAVES
 from hydrofix.core.geometry import distance_outside_m, radius_m
 from hydrofix.core.site import Site
-from hydrofix.models.seas import MOMENTS_S, Seas
+from hydrofix.models.tracker.seas import MOMENTS_S, Seas
 from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.routes import Route, coverage_m, random_points_m, random_tour
 from hydrofix.sim_bridge.vessel import Aspect

@@ -1,0 +1,1 @@
+"""From the echoes of a ping to the walls that made them."""

@@ -1,0 +1,125 @@
+"""Images over every wall's range ρ and azimuth θ: the common tangents to spheroids (COTANS).
+
+An echo with path d puts its wall on the curve
+    ρ(n) = n·(e + r) / 2 + √(d² − |e − r|² + (n·(e − r))²) / 2,    n = (cos θ, sin θ),
+and the curves of all receivers cross at the wall. From Arikan and colleagues, "Estimating the
+number and locations of boundaries in reverberant environments with deep learning".
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hydrofix.core.arrays import Booleans, Floats, Integers
+from hydrofix.fusion_center.boundaries.echoes import Echoes
+from hydrofix.fusion_center.boundaries.layout import Layout
+
+SHAPE = ROWS, COLUMNS = 101, 360
+COLUMN_RAD = 2 * np.pi / COLUMNS
+PULSE_REACH = 5
+"""A wall's pulse in the network's output is cut off this many pixels from its middle."""
+PULSE_SIGMA = 2.0
+
+
+class Peak(NamedTuple):
+    row: float
+    column: float
+    height: float
+
+
+class Grid:
+    """Rows run from 0 to `reach_m` about an origin, and columns anticlockwise from east."""
+
+    def __init__(self, layout: Layout, origin_m: Floats, reach_m: float) -> None:
+        self.layout, self.origin_m, self.reach_m = layout, origin_m, reach_m
+        self.row_m = reach_m / (ROWS - 1)
+        normals = _normals(np.arange(COLUMNS))
+        self._emitter_m = normals @ (layout.emitter_m - origin_m)
+        self._receivers_m = (layout.receivers_m - origin_m) @ normals.T
+
+    @cached_property
+    def possible(self) -> Booleans:
+        """The walls that have every instrument on one side."""
+        outermost_m = np.maximum(self._emitter_m, self._receivers_m.max(axis=0))
+        return np.asarray(self.row_m * np.arange(ROWS)[:, None] > outermost_m - self.row_m / 2)
+
+    def images_m(self, rows: Floats | Integers, columns: Floats | Integers) -> Floats:
+        normals = _normals(columns)
+        return self.layout.image_m(normals, rows * self.row_m + normals @ self.origin_m)
+
+    def pixel(self, image_m: Floats) -> tuple[float, float]:
+        normal, range_m = self.layout.wall(image_m)
+        column = np.arctan2(normal[1], normal[0]) / COLUMN_RAD % COLUMNS
+        return float(range_m - normal @ self.origin_m) / self.row_m, float(column)
+
+    def curves(self, paths_m: Floats) -> Floats:
+        """The COTANS image of paths (arrivals, receivers): the share of receivers at each pixel."""
+        excess_m2 = np.maximum(paths_m**2 - self.layout.direct_m**2, 0)[..., None]
+        apart_m = self._emitter_m - self._receivers_m
+        ranges_m = self._receivers_m + (apart_m + np.sqrt(excess_m2 + apart_m**2)) / 2
+        # Each curve is shared between two rows, which keeps its place within a pixel.
+        rows = (ranges_m / self.row_m).clip(-1, ROWS)
+        below = np.floor(rows)
+        cells = (below.astype(np.intp) + 1) * COLUMNS + np.arange(COLUMNS)
+        image = np.bincount(
+            np.ravel([cells, cells + COLUMNS]),
+            np.ravel([below + 1 - rows, rows - below]),
+            (ROWS + 3) * COLUMNS,
+        )
+        return np.asarray(image.reshape(-1, COLUMNS)[1 : ROWS + 1] / paths_m.shape[-1], np.float32)
+
+    def places(self, echoes: Echoes) -> Integers:
+        """Where each pixel's echo lies in the flattened traces: (receivers, rows, columns)."""
+        ranges_m = self.row_m * np.arange(ROWS)[:, None]
+        outputs = echoes.traces.shape[1]
+        from_emitter = (4 * (ranges_m - self._emitter_m) / echoes.step_m**2).astype(np.float32)
+        places = np.empty((len(echoes.traces), *SHAPE), np.intp)
+        for row, along_m in enumerate(self._receivers_m.astype(np.float32)):
+            excess = np.maximum(from_emitter * (ranges_m.astype(np.float32) - along_m), 0)
+            path = np.sqrt(excess + float(self.layout.direct_m[row] / echoes.step_m) ** 2)
+            place = path - float(echoes.first_m[row] / echoes.step_m - 0.5)
+            places[row] = np.minimum(place, outputs - 1, out=place)
+            places[row] += row * outputs
+        return places
+
+    @property
+    def pixel_span_m(self) -> float:
+        """About how much the path varies within one pixel."""
+        return float(2 * self.row_m + self.layout.direct_m.mean() * COLUMN_RAD / 2)
+
+
+def pulses(pixels: Floats) -> Floats:
+    """What the network should give for walls at pixels (walls, 2): a Gaussian pulse on each."""
+    image = np.zeros(SHAPE, np.float32)
+    for row, column in pixels:
+        down = np.arange(ROWS) - row
+        across = (np.arange(COLUMNS) - column + COLUMNS / 2) % COLUMNS - COLUMNS / 2
+        profiles = [
+            np.exp(-((offsets / PULSE_SIGMA) ** 2) / 2) * (abs(offsets) <= PULSE_REACH)
+            for offsets in (down, across)
+        ]
+        np.maximum(image, np.outer(*profiles), out=image)
+    return image
+
+
+def peaks(estimate: Floats) -> Iterator[Peak]:
+    """Endlessly: find the maximum, take the centre of mass around it, and zero its vicinity."""
+    left = estimate.copy()
+    near, vicinity = (np.arange(-reach, reach + 1) for reach in (PULSE_REACH, 2 * PULSE_REACH))
+    while True:
+        row, column = divmod(int(left.argmax()), COLUMNS)
+        rows = (row + near)[(row + near >= 0) & (row + near < ROWS)]
+        mass = left[np.ix_(rows, (column + near) % COLUMNS)] + 1e-12
+        yield Peak(
+            float(np.average(rows, weights=mass.sum(axis=1))),
+            float(np.average(column + near, weights=mass.sum(axis=0)) % COLUMNS),
+            float(left[row, column]),
+        )
+        left[np.ix_((row + vicinity).clip(0, ROWS - 1), (column + vicinity) % COLUMNS)] = 0
+
+
+def _normals(columns: Floats | Integers) -> Floats:
+    azimuth_rad = columns * COLUMN_RAD
+    return np.stack([np.cos(azimuth_rad), np.sin(azimuth_rad), 0 * azimuth_rad], axis=-1)

@@ -1,0 +1,124 @@
+"""Matched-filter outputs, indexed by path length, from which arrivals can be taken out.
+
+An arrival of unknown phase is one complex amplitude times the waveform's autocorrelation, so
+estimating and subtracting here is the same as doing so on the samples, and far cheaper.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.fft
+
+from hydrofix.core.arrays import Complexes, Floats
+
+STEP = 0.2
+"""Between outputs, in pulse widths: fine enough for straight lines between them to do."""
+WEAKEST_SIDELOBE = 1e-3
+
+
+class MatchedFilter:
+    """For recordings of one length. Outputs are complex, with the carrier taken out."""
+
+    def __init__(self, waveform: Floats, samples: int, metres_per_sample: float) -> None:
+        self._size = scipy.fft.next_fast_len(max(samples, len(waveform)) + len(waveform), True)
+        spectrum = scipy.fft.rfft(waveform, self._size)
+        power, bins = abs(spectrum) ** 2, np.arange(len(spectrum))
+        middle = np.average(bins, weights=power)
+        spread = np.sqrt(np.average((bins - middle) ** 2, weights=power))
+        span_m = self._size * metres_per_sample
+        self.width_m = span_m / (2 * np.pi * spread)
+        """The pulse's width: its output's power falls as about exp(−(offset / width)²)."""
+        self.outputs = scipy.fft.next_fast_len(math.ceil(span_m / (STEP * self.width_m)))
+        self.step_m = span_m / self.outputs
+        self.recorded = math.ceil(samples * metres_per_sample / self.step_m)
+        """The outputs that lie within the recording. The last ones wrap round to before it."""
+        self._bins = bins[abs(bins - round(middle)) < self.outputs // 2]
+        self._places = self._bins - round(middle)
+        self._template = spectrum[self._bins].conj().astype(np.complex64)
+
+        own = self(waveform)
+        half = np.flatnonzero(abs(own[: self.outputs // 2]) > WEAKEST_SIDELOBE * abs(own[0]))[-1]
+        self.kernel = own[np.arange(-half, half + 1)] / own[0]
+
+    def __call__(self, samples: Floats) -> Complexes:
+        spectrum = scipy.fft.rfft(samples.astype(np.float32), self._size)
+        shifted = np.zeros(self.outputs, np.complex64)
+        shifted[self._places] = spectrum[self._bins] * self._template
+        return scipy.fft.ifft(shifted, overwrite_x=True)
+
+
+class Arrival(NamedTuple):
+    """One at each receiver."""
+
+    paths_m: Floats
+    amplitudes: Complexes
+
+
+@dataclass(frozen=True)
+class Echoes:
+    traces: Complexes
+    """(receivers, outputs), scaled so that noise has unit power. Each end has a kernel to spare."""
+    first_m: Floats
+    """The path length at each trace's first output."""
+    step_m: float
+    width_m: float
+    kernel: Complexes
+
+    def copy(self) -> Self:
+        return replace(self, traces=self.traces.copy())
+
+    @property
+    def spare(self) -> int:
+        return len(self.kernel) // 2 + 2
+
+    def places(self, paths_m: Floats) -> Floats:
+        """Where paths (..., receivers) lie in the flattened traces."""
+        receivers, outputs = self.traces.shape
+        along = (paths_m - self.first_m) / self.step_m
+        along = np.minimum(np.maximum(along, self.spare), outputs - self.spare - 1)
+        return np.asarray(along + outputs * np.arange(receivers))
+
+    def at(self, paths_m: Floats) -> Complexes:
+        places = self.places(paths_m)
+        before = places.astype(np.intp)
+        early = self.traces.take(before)
+        return np.asarray(early + (places - before) * (self.traces.take(before + 1) - early))
+
+    def kernel_at(self, offsets_m: Floats) -> Complexes:
+        """The output at these offsets from an arrival of amplitude 1."""
+        places = np.arange(len(self.kernel)) - len(self.kernel) // 2
+        return np.asarray(np.interp(offsets_m / self.step_m, places, self.kernel, 0, 0))
+
+    def power(self, paths_m: Floats) -> Floats:
+        return abs(self.at(paths_m)) ** 2
+
+    def to_peak_m(self, paths_m: Floats) -> tuple[Floats, Floats]:
+        """A Newton step from each path towards its nearest peak, and the power where it stands."""
+        before, power, after = self.power(paths_m + self.step_m * np.c_[[-1, 0, 1]]) + 1e-12
+        # For a Gaussian pulse, the logarithm is a parabola and one step is exact.
+        step_m = np.log(after / before) * self.width_m**2 / (4 * self.step_m)
+        return np.minimum(np.maximum(step_m, -self.width_m), self.width_m), power
+
+    def take_out(self, paths_m: Floats) -> Arrival:
+        arrival = Arrival(paths_m, self.at(paths_m))
+        self.subtract(arrival)
+        return arrival
+
+    def subtract(self, arrival: Arrival) -> None:
+        self.put_back(Arrival(arrival.paths_m, -arrival.amplitudes))
+
+    def put_back(self, arrival: Arrival) -> None:
+        places, half = self.places(arrival.paths_m), len(self.kernel) // 2
+        before = places.astype(np.intp)
+        late = arrival.amplitudes * (places - before)
+        cells, flat = before[:, None] + np.arange(-half, half + 1), self.traces.reshape(-1)
+        flat[cells] += np.outer(arrival.amplitudes - late, self.kernel)
+        flat[cells + 1] += np.outer(late, self.kernel)
+
+
+def noise_power(outputs: Complexes) -> float:
+    """From the median, which a few strong arrivals barely move."""
+    power = abs(outputs.ravel()) ** 2
+    return float(np.partition(power, len(power) // 2)[len(power) // 2] / np.log(2))

@@ -1,0 +1,132 @@
+"""Fitting the emitter's images to the echoes, off the grid, by maximum likelihood."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hydrofix.core.arrays import Complexes, Floats
+from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes
+from hydrofix.fusion_center.boundaries.layout import Layout
+
+MAX_ITERATIONS = 12
+FLANKS = np.array([-2.5, -1.2, 1.2, 2.5])
+"""In pulse widths."""
+LEAST_SLACK = 0.02
+"""In pulse widths. No model is exact, and without slack a very loud echo would leave a ghost."""
+
+
+class Fit(NamedTuple):
+    image_m: Floats
+    arrival: Arrival
+    evidence: Floats
+    """At each receiver: the echo's power over the noise's, less the price of any slack it took."""
+    variance_m2: Floats
+    """Of each path as measured: the Cramér-Rao bound, given the arrivals that overlap it."""
+
+
+def slack_m(layout: Layout, echoes: Echoes) -> float:
+    """How far, at one sigma, a path may differ from its geometry, for errors at both its ends."""
+    return math.hypot(math.sqrt(2) * layout.position_error_m, LEAST_SLACK * echoes.width_m)
+
+
+def best_near(echoes: Echoes, paths_m: Floats, slack_m: float) -> tuple[Floats, Floats]:
+    """Each receiver's likeliest path, given that it is about `paths_m`, and the evidence for it."""
+    found_m = paths_m
+    if reach := int(3 * slack_m / echoes.step_m):
+        offsets_m = echoes.step_m * np.arange(-reach, reach + 1)[:, None]
+        belief = echoes.power(paths_m + offsets_m) - (offsets_m / slack_m) ** 2 / 2
+        found_m = paths_m + offsets_m[belief.argmax(axis=0), 0]
+    step_m, power = echoes.to_peak_m(found_m)
+    sharpness = 2 * power * (slack_m / echoes.width_m) ** 2
+    found_m = paths_m + (found_m + step_m - paths_m) * sharpness / (1 + sharpness)
+    return found_m, _evidence(echoes, echoes.power(found_m), found_m - paths_m, slack_m)
+
+
+def fit_one(layout: Layout, echoes: Echoes, image_m: Floats) -> Fit:
+    """Climb to the likeliest image near a rough one."""
+    slack = slack_m(layout, echoes)
+    # Where the slack spans several peaks, the first fit shows which are the echo's.
+    for _ in range(2 if slack > echoes.width_m / 2 else 1):
+        paths_m, _ = best_near(echoes, layout.paths_m(image_m), slack)
+        (fit,) = fit_together(layout, echoes, [image_m], [paths_m])
+        image_m = fit.image_m
+    return fit
+
+
+def fit_together(
+    layout: Layout,
+    echoes: Echoes,
+    images_m: Sequence[Floats],
+    paths_m: Sequence[Floats],
+    pinned: int = 0,
+) -> list[Fit]:
+    """Gauss-Newton on all images at once, since overlapping echoes pull on each other.
+
+    Each arrival has a free amplitude and phase at each receiver, and a path that may stray from
+    its image's by the slack. The first `pinned` images stay where they are.
+    """
+    images, paths = np.array(images_m, float), np.array(paths_m)
+    slack, dimensions = slack_m(layout, echoes), layout.dimensions
+    identity = np.eye(len(images))
+    for _ in range(MAX_ITERATIONS):
+        _, _, information, pull = _measure(echoes, paths)
+        strays = (paths - layout.paths_m(images)).T[..., None]
+        loosened = np.linalg.inv(identity + slack**2 * information)
+        weights, pull = loosened @ information, (loosened @ (pull + information @ strays))[..., 0]
+
+        slopes = np.stack([layout.slopes(image) for image in images], axis=1)
+        slopes[:, :pinned] = 0
+        normal = np.einsum("rki,rkl,rlj->kilj", slopes, weights, slopes).reshape(slopes[0].size, -1)
+        normal += np.eye(len(normal)) / layout.reach_m**2
+        moves = np.linalg.solve(normal, np.einsum("rki,rk->ki", slopes, pull).ravel())
+        changes = np.einsum("rki,ki->rk", slopes, moves.reshape(-1, dimensions))
+        # A step of more than half a pulse would leave the range of the linear model.
+        caution = np.minimum(1, 0.5 * echoes.width_m / (abs(changes).max(axis=0) + 1e-12))
+        images[:, :dimensions] += caution[:, None] * moves.reshape(-1, dimensions)
+        wanted = slack**2 * (pull - (weights @ changes[..., None])[..., 0]) - strays[..., 0]
+        easing = caution * wanted.clip(-0.5 * echoes.width_m, 0.5 * echoes.width_m)
+        paths, before = layout.paths_m(images) + (strays[..., 0] + easing).T, paths
+        if abs(paths - before).max() < 0.01 * echoes.width_m:
+            break
+
+    amplitudes, alone, information, _ = _measure(echoes, paths)
+    evidence = _evidence(echoes, abs(alone.T) ** 2, paths - layout.paths_m(images), slack)
+    variance = np.linalg.inv(information + identity / echoes.width_m**2 / 100).diagonal(0, 1, 2)
+    return list(map(Fit, images, map(Arrival, paths, amplitudes.T), evidence, variance.T))
+
+
+def _measure(echoes: Echoes, paths_m: Floats) -> tuple[Complexes, Complexes, Floats, Floats]:
+    """For paths (arrivals, receivers), and with the receiver as each result's first axis:
+
+    the amplitudes; the output at each path with only the other arrivals taken out; the Fisher
+    information on the paths (arrivals, arrivals); and the log-likelihood's gradient (arrivals, 1).
+    """
+    step_m = echoes.step_m
+    nudges_m = np.array([-step_m, 0, step_m, *echoes.width_m * FLANKS])[:, None, None]
+    outputs = echoes.at(paths_m + nudges_m).transpose(0, 2, 1)[..., None]
+    apart_m = paths_m.T[:, :, None] - paths_m.T[:, None]
+    kernels = echoes.kernel_at(apart_m + nudges_m[..., None])
+    (before, output, after), (early, overlap, late) = outputs[:3], kernels[:3]
+    slope, curve = (late - early) / (2 * step_m), (2 * overlap - early - late) / step_m**2
+
+    # A weak prior keeps two arrivals that coincide from cancelling at great strength.
+    prior = 0.2 / ((abs(output) ** 2).mean(axis=(0, 2)) + 1) + 1e-3
+    inverse = np.linalg.inv(overlap + np.diag(prior))
+    amplitudes = inverse @ output
+    # Whatever is unexplained beside an arrival is noise to it, and weakens that receiver's say.
+    unexplained = (abs(outputs[3:] - kernels[3:] @ amplitudes) ** 2).mean(axis=0)
+    noise = np.sqrt(np.maximum(unexplained / 2, 1))
+    scaled = amplitudes / noise
+    curve -= slope @ inverse @ slope.conj().mT
+    information = 2 * (scaled.conj() * curve * scaled.mT).real
+    rise = ((after - before) / (2 * step_m) - slope @ amplitudes) / noise
+    pull = 2 * (scaled.conj() * rise).real
+    alone = output - overlap @ amplitudes + amplitudes
+    return amplitudes[..., 0], alone[..., 0], (information + information.mT) / 2, pull
+
+
+def _evidence(echoes: Echoes, power: Floats, strays_m: Floats, slack_m: float) -> Floats:
+    freedom = np.log1p(2 * power * (slack_m / echoes.width_m) ** 2)
+    return np.asarray(power - ((strays_m / slack_m) ** 2 + freedom) / 2)

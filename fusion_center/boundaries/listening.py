@@ -1,0 +1,207 @@
+"""From recorded samples to timed echoes: which channels to trust, and when the ping left."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hydrofix.core.arrays import Booleans, Complexes, Floats
+from hydrofix.core.errors import UserError
+from hydrofix.core.features import CLIPPING
+from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes, MatchedFilter, noise_power
+from hydrofix.fusion_center.boundaries.fitting import best_near, slack_m
+from hydrofix.fusion_center.boundaries.layout import MIN_RECEIVERS, Layout
+
+MAX_OUTPUTS = 2**24
+LEAD_WIDTHS = 20
+"""Of each trace, kept before the direct arrival and after the last echo."""
+DYNAMIC_RANGE = 1e6
+STRONG_SHARE = 0.2
+"""The direct arrival is the first with this share of the greatest power, not always the largest."""
+CLEARLY_HEARD = 100
+
+
+class Heard(NamedTuple):
+    """For the receivers that are used. The direct arrival has been taken out of the echoes."""
+
+    layout: Layout
+    echoes: Echoes
+    direct: Arrival
+    timing_error_m: Floats
+    """One sigma, of each trace's paths, from timing it by its direct arrival."""
+    left_out: dict[str, str]
+
+
+def listen(
+    layout: Layout,
+    node_ids: Sequence[str],
+    channels: Sequence[Floats | str],
+    waveform: Floats,
+    metres_per_sample: float,
+    emitted_m: Floats | None,
+) -> Heard:
+    """A channel is its samples, or why it has none.
+
+    `emitted_m` is how far into each the ping began, in metres of sound, if that is known.
+    """
+    ids = np.array(node_ids)
+    left_out = {
+        one: why for one, why in zip(node_ids, channels, strict=True) if isinstance(why, str)
+    }
+    sound = np.array([node_id not in left_out for node_id in node_ids])
+    _require_enough(sound, left_out)
+    usable = [samples for samples in channels if not isinstance(samples, str)]
+    matched = MatchedFilter(waveform, max(map(len, usable)), metres_per_sample)
+    if matched.outputs > MAX_OUTPUTS:
+        raise UserError(
+            "The recording is too long to search. Cut it to a few seconds around a ping."
+        )
+
+    layout, ids = layout.only(sound), ids[sound]
+    known_m = None if emitted_m is None else emitted_m[sound]
+    lengths_m = np.array([len(samples) for samples in usable]) * metres_per_sample
+    _require_length(
+        layout, lengths_m, -layout.direct_m if known_m is None else known_m, metres_per_sample
+    )
+    echoes, zeros_m, first_m, strength = _cut(layout, matched, usable, lengths_m, known_m)
+
+    if known_m is None:
+        heard = strength > 1
+        direct_m = layout.direct_m
+    else:
+        direct_m, evidence = best_near(echoes, layout.direct_m, slack_m(layout, echoes))
+        _check_emit_time(evidence, first_m - zeros_m - layout.direct_m, strength, echoes)
+        heard = evidence > (5 if np.median(evidence) > CLEARLY_HEARD else -np.inf)
+    if 2 * heard.sum() < len(heard):
+        raise UserError(NOT_HEARD)
+    left_out |= dict.fromkeys(ids[~heard].tolist(), "the ping is not in it")
+    _require_enough(heard, left_out)
+    layout.only(heard).require_spread()
+    _require_length(layout, lengths_m, zeros_m, metres_per_sample)
+
+    direct = echoes.take_out(direct_m)
+    _check_shape(echoes, direct)
+    timing_error_m = echoes.width_m / np.sqrt(2 * abs(direct.amplitudes[heard]) ** 2 + 1e-9)
+    return Heard(
+        layout.only(heard),
+        Echoes(
+            echoes.traces[heard],
+            echoes.first_m[heard],
+            echoes.step_m,
+            echoes.width_m,
+            echoes.kernel,
+        ),
+        Arrival(direct.paths_m[heard], direct.amplitudes[heard]),
+        timing_error_m * (known_m is None),
+        left_out,
+    )
+
+
+NOT_HEARD = (
+    "The ping's waveform is not in the recording. Check that the projector sounded, and that "
+    "waveform under [ping] is what it played."
+)
+
+
+def _cut(
+    layout: Layout,
+    matched: MatchedFilter,
+    channels: Sequence[Floats],
+    lengths_m: Floats,
+    emitted_m: Floats | None,
+) -> tuple[Echoes, Floats, Floats, Floats]:
+    """The stretch of each output that can hold echoes.
+
+    Also, for each channel: where the ping began, where its first strong arrival is, and that
+    arrival's power as a multiple of the most that noise would give.
+    """
+    step_m = matched.step_m
+    lead = len(matched.kernel) // 2 + round(
+        (LEAD_WIDTHS * matched.width_m + 5 * layout.position_error_m) / step_m
+    )
+    span = math.ceil((layout.longest_paths_m(layout.reach_m) - layout.direct_m).max() / step_m)
+    traces = np.zeros((len(channels), span + 2 * lead), np.complex64)
+    zeros_m, starts_m, first_m, strength = np.empty((4, len(channels)))
+    for row, samples in enumerate(channels):
+        outputs = matched(samples - samples.mean())
+        recorded = outputs[: math.ceil(lengths_m[row] / step_m)]
+        first, strength[row] = _first_strong(recorded, matched.width_m / step_m)
+        first_m[row] = first * step_m
+        zeros_m[row] = first_m[row] - layout.direct_m[row] if emitted_m is None else emitted_m[row]
+        direct = round((zeros_m[row] + layout.direct_m[row]) / step_m)
+        places = np.arange(direct - lead, direct + span + lead)
+        within = (places >= len(recorded) - matched.outputs) & (places < len(recorded))
+        traces[row, within] = outputs[places[within]]
+        starts_m[row] = places[0] * step_m
+        # Noise is judged where the echoes are, so that reverberation counts as noise.
+        stretch = recorded[max(direct - lead, 0) :][: 2 * span + 2 * lead]
+        floor = abs(recorded).max() ** 2 / DYNAMIC_RANGE
+        traces[row] /= np.sqrt(max(noise_power(stretch if len(stretch) else recorded), floor))
+    echoes = Echoes(traces, starts_m - zeros_m, step_m, matched.width_m, matched.kernel)
+    return echoes, zeros_m, first_m, strength
+
+
+def _first_strong(outputs: Complexes, per_width: float) -> tuple[float, float]:
+    power = abs(outputs) ** 2 + 1e-30
+    greatest = float(power.max())
+    ceiling = noise_power(outputs) * (np.log(len(power) / per_width + 1) + 5)
+    place = int((power >= min(greatest, max(STRONG_SHARE * greatest, 1.3 * ceiling))).argmax())
+    place += int(power[place : place + math.ceil(2 * per_width)].argmax())
+    before, peak, after = np.log(power.take([place - 1, place, place + 1], mode="clip"))
+    offset = (after - before) / (2 * (2 * peak - before - after) + 1e-12)
+    return place + float(np.clip(offset, -0.5, 0.5)), greatest / (ceiling + 1e-30)
+
+
+def _check_emit_time(evidence: Floats, late_m: Floats, strength: Floats, echoes: Echoes) -> None:
+    loudest = np.median(abs(echoes.traces).max(axis=1) ** 2)
+    if np.median(evidence) > max(4, 0.1 * loudest):
+        return
+    if np.median(strength) < 1:
+        raise UserError(NOT_HEARD)
+    raise UserError(
+        f"The direct arrivals are {np.median(late_m):+.3g} m of sound from where emit_time_s and "
+        "the positions put them. Check the waveform, or remove emit_time_s under [ping], to time "
+        "each channel by its own."
+    )
+
+
+def _check_shape(echoes: Echoes, direct: Arrival) -> None:
+    """Another sound than the waveform does not compress to a peak, and leaves a smear around it."""
+    offsets_m = echoes.width_m * np.c_[np.linspace(1, 8, 15)]
+    before, after = (echoes.power(direct.paths_m + side * offsets_m).mean(0) for side in (-1, 1))
+    smear = (np.minimum(before, after) - 2) / (abs(direct.amplitudes) ** 2 + 1e-9)
+    if np.median(smear) > 0.1:
+        raise UserError(NOT_HEARD)
+
+
+def fault_of(samples: Floats) -> str | None:
+    if not len(samples) or not np.isfinite(samples).all():
+        return "missing"
+    low, high = samples.min(), samples.max()
+    if low == high:
+        return "silent"
+    extreme = max(low, high, key=abs)
+    repeats = np.count_nonzero(abs(samples) == abs(extreme))
+    # Below full scale, only a rail repeats a value that often, unless the steps are coarse.
+    railed = repeats > 2 and abs(extreme) >= CLIPPING
+    return "clipped" if railed or (repeats > 4 and len(np.unique(samples)) > 500) else None
+
+
+def _require_length(
+    layout: Layout, lengths_m: Floats, zeros_m: Floats, metres_per_sample: float
+) -> None:
+    ends_m = zeros_m + layout.longest_paths_m(layout.max_range_m)
+    if (shortfall_m := np.median(ends_m - lengths_m)) > 0:
+        raise UserError(
+            f"The recording ends too soon for echoes from {layout.max_range_m:g} m. Record at "
+            f"least {math.ceil(shortfall_m / metres_per_sample)} more samples, or lower max_range_m."
+        )
+
+
+def _require_enough(used: Booleans, left_out: dict[str, str]) -> None:
+    if used.sum() < MIN_RECEIVERS:
+        faults = "".join(f" {node_id}: {fault}." for node_id, fault in left_out.items())
+        raise UserError(
+            f"Walls need {MIN_RECEIVERS} usable channels, and there are {used.sum()}.{faults}"
+        )

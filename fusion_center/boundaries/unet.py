@@ -1,0 +1,54 @@
+"""The U-Net's part: images of the evidence in, a pulse on each wall out."""
+
+import itertools
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from hydrofix.core.arrays import Floats
+from hydrofix.core.contract import BoundaryContract
+from hydrofix.core.site import Site
+from hydrofix.fusion_center.boundaries.cotans import Peak, peaks
+from hydrofix.fusion_center.boundaries.listening import Heard
+from hydrofix.fusion_center.boundaries.sage import sage
+from hydrofix.fusion_center.boundaries.search import Search
+from hydrofix.fusion_center.networks import PRETRAINED, open_network
+
+SHIPPED = PRETRAINED / "boundaries" / "unet.onnx"
+SAGE_ARRIVALS = 4
+SAGE_CYCLES = 2
+MAX_PROPOSALS = 8
+
+
+class UNet:
+    def __init__(self, path: Path) -> None:
+        self._session, self.contract = open_network(path, BoundaryContract, "train-boundaries")
+
+    def estimate(self, images: Floats) -> Floats:
+        """From images (channels, rows, columns), the boundary estimate image (rows, columns)."""
+        return np.asarray(self._session.run(None, {"images": images[None]})[0][0])
+
+    def proposals(self, estimate: Floats) -> list[Peak]:
+        """As many as the network believes in, the surest first."""
+        sure = itertools.takewhile(
+            lambda p: p.height > self.contract.peak_threshold, peaks(estimate)
+        )
+        return list(itertools.islice(sure, MAX_PROPOSALS))
+
+
+def load_unet(site: Site) -> UNet:
+    own = site.required_ping.model
+    return UNet(site.folder / own) if own else _shipped()
+
+
+@lru_cache(maxsize=1)
+def _shipped() -> UNet:
+    return UNet(SHIPPED)
+
+
+def evidence(heard: Heard, search: Search) -> Floats:
+    """The network's input: the COTANS image of SAGE's arrivals, and the likelihood image."""
+    arrivals = sage(heard.echoes, heard.direct, SAGE_ARRIVALS, SAGE_CYCLES)
+    curves = search.grid.curves(np.array([arrival.paths_m for arrival in arrivals]))
+    return np.stack([curves, np.arcsinh(search.likelihood_image / 4) / 2])

@@ -1,0 +1,1 @@
+"""The U-Net that proposes walls, and its training for any site."""

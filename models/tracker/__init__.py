@@ -1,0 +1,1 @@
+"""The LSTM that follows a vessel, and its training for one site."""

@@ -1,0 +1,137 @@
+"""Walls, through real processes and through PortAudio."""
+
+import base64
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import soundfile
+from PIL import Image
+
+from support.audio import audio_of, simulation
+from support.network import Feed, query
+from support.processes import refusal, results, run, wait_until
+
+TEN = ",".join(f"h{number}" for number in range(1, 11))
+TRUE_M = [3, 6, 6.5, 7]
+
+
+def ranges_m(result):
+    return sorted(wall["range_m"] for wall in result["boundaries"])
+
+
+def streaming(count):
+    return lambda health: sum(n["frames"] > 5 for n in health["nodes"].values()) >= count
+
+
+def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, start):
+    fusion = start("fusion", tank.folder).await_log("Listening")
+    assert "there are 0" in refusal("ping", tank.folder)
+    start("node", tank.folder, "--id", TEN.removesuffix(",h10"), "--sim")
+    with Feed(tank) as feed:
+        start("sim", tank.folder)
+        feed.until("health", streaming(9))
+        (worker,) = psutil.Process(fusion.process.pid).children()
+        worker.kill()
+        (result,) = results("ping", tank.folder)
+        published = feed.until("boundaries")
+    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)
+    assert result["left_out"] == {"h10": "missing"}
+
+    pngs = {name: base64.b64decode(text) for name, text in published.pop("images").items()}
+    assert published == result
+    assert [Image.open(io.BytesIO(png)).size for png in pngs.values()] == [(360, 101)] * 3
+    (worker,) = psutil.Process(fusion.process.pid).children()
+    fusion.interrupt()
+    assert not worker.is_running()
+    failed, stored = query(tank.folder / "hydrofix.sqlite", "SELECT result, network_png FROM pings")
+    assert json.loads(failed[0])["type"] == "ping_failed"
+    assert (json.loads(stored[0]), stored[1]) == (result, pngs["network"])
+
+
+def test_fixes_flow_while_the_search_for_walls_is_frozen(site, start, feed):
+    file = site.folder / "site.toml"
+    text = file.read_text().replace("[sea]", "[sea]\nwalls = [{ theta_deg = 90, range_m = 260 }]")
+    table = "[ping]\nemitter_m = [20, 30, -5]\nmax_range_m = 300\nlevel_db = 185"
+    file.write_text(f"{text}\n{table}")
+    fusion = start("fusion", file).await_log("Listening")
+    start("node", file, "--id", TEN, "--sim")
+    start("sim", file, "--seed", 2)
+    feed.until("health", streaming(10))
+    (worker,) = psutil.Process(fusion.process.pid).children()
+    worker.suspend()
+    try:
+        ping = start("ping", file)
+        feed.until("ping")
+        assert [feed.until("fix")["status"] for _ in range(6)] == ["tracking"] * 6
+    finally:
+        worker.resume()
+    assert ping.process.wait(30) == 0
+    assert ranges_m(ping.results[0]) == pytest.approx([260], abs=0.1)
+
+
+@pytest.mark.parametrize("projector", ["pulse", "default"], ids=["same card", "another card"])
+def test_a_node_pings_through_portaudio(tank, pulse, start, projector):
+    water = [sys.executable, "-P", Path(__file__).parents[1] / "support/water.py", tank.folder]
+    env = pulse.env | {"PULSE_SOURCE": "projector.monitor"}
+    with subprocess.Popen(water, stdin=subprocess.PIPE, env=env), Feed(tank) as feed:
+        start("fusion", tank.folder)
+        card = ("--device", "pulse", "--projector", projector)
+        node = start(
+            "node", tank.folder, "--id", TEN, *card, env=pulse.env | {"PULSE_SINK": "projector"}
+        )
+        feed.until("health", lambda health: not any(n["fault"] for n in health["nodes"].values()))
+        # On a busy machine, PulseAudio may drop the audio of one ping.
+        done = wait_until(lambda: run("ping", tank.folder).stdout, limit_s=20)
+        assert ranges_m(json.loads(done)) == pytest.approx(TRUE_M, abs=0.02)
+        node.interrupt()
+
+
+def test_a_ping_above_the_cards_nyquist_frequency_is_refused(tank, pulse):
+    card = ("--device", "pulse", "--projector", "pulse", "--rate", 32_000)
+    assert "above 16000 Hz" in refusal("node", tank.folder, "--id", "h1", *card, env=pulse.env)
+
+
+def test_ping_fails_with_no_fusion_center_or_no_ping_table(tank, harbour):
+    assert "does not answer" in refusal("ping", tank.folder)
+    assert "no [ping] table" in refusal("ping", harbour.folder)
+
+
+def test_the_tank_demo_shows_its_walls_beside_the_truth():
+    result = results("demo", "--preset", "tank", "--duration", 4)[-1]
+    assert len(result["boundaries"]) == 4
+    assert max(abs(wall["error_m"]) for wall in result["boundaries"]) < 0.02
+
+
+def test_boundaries_reads_a_file_per_node_or_per_ping_and_draws(tank, tmp_path):
+    results("sim", tank.folder, "--render", tmp_path / "nodes", "--duration", 1, "--seed", 0)
+    next(tmp_path.glob("nodes/h4_*")).unlink()
+    (result,) = results("boundaries", tank.folder, tmp_path / "nodes")
+    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)
+    assert result["left_out"] == {"h4": "missing"}
+
+    paths = [tmp_path / "open.wav", tmp_path / "walled.wav"]
+    for path, sea in zip(paths, [{"walls": []}, {}], strict=True):
+        simulated = simulation(tank, rate_hz=96_000, duration_s=0.2, sea=sea)
+        simulated.ping(0.05)
+        soundfile.write(path, audio_of(simulated), 96_000, "PCM_24")
+    found = results("boundaries", tank.folder, *paths, "--plot", tmp_path / "walls.png")
+    assert [(one["file"], len(one["boundaries"])) for one in found] == [
+        (str(paths[0]), 0),
+        (str(paths[1]), 4),
+    ]
+    pictures = [Image.open(tmp_path / name).tobytes() for name in ("walls.png", "walls-2.png")]
+    assert pictures[0] != pictures[1]
+
+
+def test_train_boundaries_makes_a_model_that_a_site_can_name(tank, tmp_path):
+    results("train-boundaries", tank.folder / "own.onnx", "--updates", 3)
+    file = tank.folder / "site.toml"
+    file.write_text(file.read_text().replace("[ping]", '[ping]\nmodel = "own.onnx"'))
+    results("sim", file, "--render", tmp_path / "audio", "--duration", 1)
+    (result,) = results("boundaries", file, tmp_path / "audio")
+    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)
