@@ -8,7 +8,9 @@ from hydrofix.core.arrays import Floats
 from hydrofix.fusion_center.boundaries.echoes import Echoes
 from hydrofix.fusion_center.boundaries.layout import Layout
 
-FALSE_ALARMS_PER_PING = 1e-4
+FALSE_ALARMS_PER_PING = 2.5e-4
+LOOKS_PER_CELL = 5
+"""A search off the grid gives noise more than one chance in a cell. Measured in open water."""
 
 
 def threshold(layout: Layout, echoes: Echoes) -> float:
@@ -17,7 +19,8 @@ def threshold(layout: Layout, echoes: Echoes) -> float:
     distances = 2 * layout.reach_m / echoes.width_m
     bearings = (1 + 2 * np.pi * aperture_m / echoes.width_m) ** (layout.dimensions - 1)
     sums, chances = _rayleigh_sum(len(layout.receivers_m))
-    return float(sums[(chances * distances * bearings < FALSE_ALARMS_PER_PING).argmax()])
+    looks = LOOKS_PER_CELL * distances * bearings
+    return float(sums[(chances * looks < FALSE_ALARMS_PER_PING).argmax()])
 
 
 @cache
