@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from hydrofix import Site
+from hydrofix import Site, load_site
 from hydrofix.cli.demo_network import site_on_free_ports
 from hydrofix.core import sockets, wire
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND, RECORD
@@ -26,13 +26,15 @@ from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.to_nodes import Bridge, paced
 
 HYDROFIX = [sys.executable, "-m", "hydrofix"]
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 WARM_UP_S = 3
 LOOP_S = 10
+PING_TABLE = "[ping]\nemitter_m = [20, 30, -5]\nmax_range_m = 300\nlevel_db = 185\nevery_s = 3\n"
 
 
 @contextmanager
 def running(*arguments: object) -> Iterator[psutil.Popen]:
-    with psutil.Popen([*HYDROFIX, *map(str, arguments)], stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen([*HYDROFIX, *map(str, arguments)], **QUIET) as process:
         try:
             yield process
         finally:
@@ -54,7 +56,11 @@ def meter(name: str, processes: list[psutil.Popen]) -> Callable[[], None]:
 
 def network(site: Site, steps: int) -> None:
     # Rendered beforehand: in the field, the sea costs no processor time.
-    audio = list(Simulation(site, Scenario(duration_s=LOOP_S), seed=0).blocks(0))
+    walls = [{"theta_deg": 90, "range_m": 260}, {"theta_deg": 200, "range_m": 330}]
+    simulation = Simulation(site, Scenario(duration_s=LOOP_S, sea={"walls": walls}), seed=0)
+    for second in range(LOOP_S):  # so that every ping's window holds one to search
+        simulation.ping(second)
+    audio = list(simulation.blocks(0))
     with ExitStack() as stack:
         bridge = stack.enter_context(closing(Bridge(site)))
         feed = stack.enter_context(sockets.subscribe("127.0.0.1", site.network.feed_port, b""))
@@ -64,7 +70,7 @@ def network(site: Site, steps: int) -> None:
             for node_id in site.node_ids
         ]
         assert bridge.await_nodes() == len(nodes)
-        start_s, latencies_ms = math.ceil(time.time()) + 1, []
+        start_s, latencies_ms, pings = math.ceil(time.time()) + 2, [], 0
         blocks = paced(
             (
                 replace(block, start_s=start_s + number * FRAME_S)
@@ -82,12 +88,29 @@ def network(site: Site, steps: int) -> None:
             fix = {}
             while (fix.get("type"), fix.get("time")) != ("fix", format_time(start_s + step + 1)):
                 fix = json.loads(feed.recv())
+                pings += fix["type"] == "boundaries"
             latencies_ms.append(1000 * (time.perf_counter() - sent_s))
             assert step < WARM_UP_S or fix["nodes"] == len(nodes)
         for read in meters:
             read()
     figures = np.percentile(latencies_ms[WARM_UP_S:], [50, 99, 100])
     print("Last block to fix: median {:.1f} ms, p99 {:.1f} ms, worst {:.1f} ms".format(*figures))
+    megabytes = (site.folder / "hydrofix.sqlite").stat().st_size / 1e6
+    print(f"{pings} pings searched; {megabytes * 86_400 / len(latencies_ms):.0f} MB a day stored")
+
+
+def ping(folder: Path, runs: int) -> None:
+    site, waits_s = site_on_free_ports(folder, "tank"), []
+    node = ("node", folder, "--id", ",".join(site.node_ids), "--sim")
+    with running("fusion", folder), running(*node), running("sim", folder):
+        time.sleep(2 * WARM_UP_S)
+        for _ in range(runs):
+            began_s = time.perf_counter()
+            subprocess.run([*HYDROFIX, "ping", str(folder)], check=True, capture_output=True)
+            waits_s.append(time.perf_counter() - began_s)
+    print(
+        f"hydrofix ping in the tank: median {np.median(waits_s):.1f} s, worst {max(waits_s):.1f} s"
+    )
 
 
 def one_node(site: Site, name: str, *source: object) -> None:
@@ -124,11 +147,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         site, audio = site_on_free_ports(Path(folder), "harbour"), Path(folder) / "audio"
         network(site, options.steps)
+        print("With a ping every 3 s, over the whole harbour:")
+        pinging = site_on_free_ports(Path(folder) / "pinging", "harbour")
+        with (pinging.folder / "site.toml").open("a") as file:
+            file.write(PING_TABLE)
+        network(load_site(pinging.folder), options.steps // 2)
         render = [*HYDROFIX, "sim", folder, "--render", str(audio)]
         subprocess.run(render, check=True, capture_output=True)
         one_node(site, "a file", "--file", audio)
         if options.device:
             one_node(site, "a card", "--device", options.device)
+        ping(Path(folder) / "tank", runs=5)
     demo(runs=5)
 
 

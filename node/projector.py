@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+from contextlib import suppress
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Projector:
         self._volume = site.required_ping.volume
         self._emit_s, self._played = -math.inf, math.inf
         self._shared = False
+        find_device(name, "output", channel)
         self._sound: Samples = np.empty((0, channel), np.float32)
 
     def attach(self, input_index: int, rate_hz: int) -> bool:
@@ -36,7 +38,10 @@ class Projector:
         self._rate_hz, samples = rate_hz, waveform(self._site, rate_hz)
         self._sound = np.zeros((len(samples), self.channels), np.float32)
         self._sound[:, -1] = self._volume * samples
-        self._shared = int(find_device(self._name, "output", self.channels)["index"]) == input_index
+        self._shared = False
+        with suppress(UserError):  # a projector that has gone must not stop the listening
+            device = find_device(self._name, "output", self.channels)
+            self._shared = int(device["index"]) == input_index
         return self._shared
 
     def play_at(self, emit_s: float) -> None:

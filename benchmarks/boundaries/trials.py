@@ -69,7 +69,7 @@ def _compare(drawn: scene.Scene, heard: Heard) -> Trial:
 def _at_least(count: int, boundaries: list[Boundary], heard: Heard) -> Floats:
     if len(boundaries) < count:
         search = Search(heard)
-        search.threshold = 0
+        search.judge.threshold = 0
         boundaries = walls_among(search.run([], most=count), heard)
     # With no candidate at all, the guess is the middle of the scenes' ranges.
     return np.vstack([_polar(boundaries), [(6, 0)] * count + [(6, 0)]])

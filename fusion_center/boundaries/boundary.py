@@ -9,6 +9,7 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats
 from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
+from hydrofix.fusion_center.boundaries.judging import ringing
 from hydrofix.fusion_center.boundaries.listening import Heard
 
 
@@ -65,6 +66,8 @@ def _describe(fit: Fit, heard: Heard) -> Boundary:
 
     # Noise lends the echo one unit of power that it lacks, and blurs a weak peak besides.
     variance_m2 = fit.variance_m2 * (1 + 2.5 / power.mean()) + heard.timing_error_m**2
+    # A waveform that is not quite the stated one blurs every path.
+    variance_m2 += ringing(heard)[0] * echoes.width_m**2
     # Paths that scatter more than all that explains show errors that the site does not state.
     misses_m = fit.arrival.paths_m - layout.paths_m(fit.image_m)
     unstated_m2 = (misses_m**2).sum() / (len(misses_m) - layout.dimensions)

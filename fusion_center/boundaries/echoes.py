@@ -22,6 +22,10 @@ class MatchedFilter:
     """For recordings of one length. Outputs are complex, with the carrier taken out."""
 
     def __init__(self, waveform: Floats, samples: int, metres_per_sample: float) -> None:
+        silence = int((abs(waveform) > 1e-4 * abs(waveform).max()).argmax())
+        self.silence_m = silence * metres_per_sample
+        """Before the waveform's first sound, from which the outputs are timed."""
+        waveform = waveform[silence:]
         self._size = scipy.fft.next_fast_len(max(samples, len(waveform)) + len(waveform), True)
         spectrum = scipy.fft.rfft(waveform, self._size)
         power, bins = abs(spectrum) ** 2, np.arange(len(spectrum))
@@ -32,8 +36,6 @@ class MatchedFilter:
         """The pulse's width: its output's power falls as about exp(−(offset / width)²)."""
         self.outputs = scipy.fft.next_fast_len(math.ceil(span_m / (STEP * self.width_m)))
         self.step_m = span_m / self.outputs
-        self.recorded = math.ceil(samples * metres_per_sample / self.step_m)
-        """The outputs that lie within the recording. The last ones wrap round to before it."""
         self._bins = bins[abs(bins - round(middle)) < self.outputs // 2]
         self._places = self._bins - round(middle)
         self._template = spectrum[self._bins].conj().astype(np.complex64)
@@ -41,8 +43,11 @@ class MatchedFilter:
         own = self(waveform)
         half = np.flatnonzero(abs(own[: self.outputs // 2]) > WEAKEST_SIDELOBE * abs(own[0]))[-1]
         self.kernel = own[np.arange(-half, half + 1)] / own[0]
+        self.lobe = half + 1 - int((abs(self.kernel) > 0.3).argmax())
+        """How many outputs an arrival's peak may lie after its first strong one."""
 
     def __call__(self, samples: Floats) -> Complexes:
+        """The last outputs wrap round to before the recording."""
         spectrum = scipy.fft.rfft(samples.astype(np.float32), self._size)
         shifted = np.zeros(self.outputs, np.complex64)
         shifted[self._places] = spectrum[self._bins] * self._template

@@ -76,7 +76,7 @@ def fit_together(
         loosened = np.linalg.inv(identity + slack**2 * information)
         weights, pull = loosened @ information, (loosened @ (pull + information @ strays))[..., 0]
 
-        slopes = np.stack([layout.slopes(image) for image in images], axis=1)
+        slopes = layout.slopes(images).swapaxes(0, 1)
         slopes[:, :pinned] = 0
         normal = np.einsum("rki,rkl,rlj->kilj", slopes, weights, slopes).reshape(slopes[0].size, -1)
         normal += np.eye(len(normal)) / layout.reach_m**2
@@ -93,7 +93,9 @@ def fit_together(
 
     amplitudes, alone, information, _ = _measure(echoes, paths)
     evidence = _evidence(echoes, abs(alone.T) ** 2, paths - layout.paths_m(images), slack)
-    variance = np.linalg.inv(information + identity / echoes.width_m**2 / 100).diagonal(0, 1, 2)
+    # Differences only approximate the kernel's slopes, which can make the information negative.
+    sizes, axes = np.linalg.eigh(information)
+    variance = (axes**2 / (sizes.clip(0) + (10 * echoes.width_m) ** -2)[:, None]).sum(axis=2)
     return list(map(Fit, images, map(Arrival, paths, amplitudes.T), evidence, variance.T))
 
 

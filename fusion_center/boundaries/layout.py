@@ -79,10 +79,10 @@ class Layout:
         offsets_m = images_m[..., None, :] - self.receivers_m
         return np.asarray(np.sqrt(np.einsum("...i,...i", offsets_m, offsets_m)))
 
-    def slopes(self, image_m: Floats) -> Floats:
-        """How each path grows as the image moves: (receivers, dimensions)."""
-        towards = (image_m - self.receivers_m) / self.paths_m(image_m)[:, None]
-        return np.asarray(towards[:, : self.dimensions])
+    def slopes(self, images_m: Floats) -> Floats:
+        """How each path grows as an image moves: (..., receivers, dimensions)."""
+        offsets_m = (images_m[..., None, :] - self.receivers_m)[..., : self.dimensions]
+        return np.asarray(offsets_m / (self.paths_m(images_m)[..., None] + 1e-9))
 
     def longest_paths_m(self, range_m: float) -> Floats:
         """A bound on each receiver's echo from any wall within a range of the centre."""

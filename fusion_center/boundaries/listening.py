@@ -9,7 +9,13 @@ import numpy as np
 from hydrofix.core.arrays import Booleans, Complexes, Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.features import CLIPPING
-from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes, MatchedFilter, noise_power
+from hydrofix.fusion_center.boundaries.echoes import (
+    STEP,
+    Arrival,
+    Echoes,
+    MatchedFilter,
+    noise_power,
+)
 from hydrofix.fusion_center.boundaries.fitting import best_near, slack_m
 from hydrofix.fusion_center.boundaries.layout import MIN_RECEIVERS, Layout
 
@@ -31,6 +37,18 @@ class Heard(NamedTuple):
     timing_error_m: Floats
     """One sigma, of each trace's paths, from timing it by its direct arrival."""
     left_out: dict[str, str]
+
+
+class Cut(NamedTuple):
+    """The stretch of each output that can hold echoes, and values for each channel."""
+
+    echoes: Echoes
+    zeros_m: Floats
+    """Where the ping began."""
+    first_m: Floats
+    """Where its first strong arrival is."""
+    strength: Floats
+    """Its greatest power, as a multiple of the most that noise would give."""
 
 
 def listen(
@@ -59,12 +77,18 @@ def listen(
         )
 
     layout, ids = layout.only(sound), ids[sound]
-    known_m = None if emitted_m is None else emitted_m[sound]
+    known_m = None if emitted_m is None else emitted_m[sound] + matched.silence_m
     lengths_m = np.array([len(samples) for samples in usable]) * metres_per_sample
     _require_length(
         layout, lengths_m, -layout.direct_m if known_m is None else known_m, metres_per_sample
     )
-    echoes, zeros_m, first_m, strength = _cut(layout, matched, usable, lengths_m, known_m)
+    cut = _cut(layout, matched, usable, lengths_m, known_m)
+    if known_m is None and np.ptp(cut.first_m) < matched.width_m / 2 < np.ptp(layout.direct_m) / 4:
+        # Only crosstalk from the projector reaches every channel at once. The direct sound follows.
+        crosstalk_m = cut.first_m.max() + 2 * matched.lobe * matched.step_m
+        later = _cut(layout, matched, usable, lengths_m, None, crosstalk_m)
+        cut = later if np.ptp(later.zeros_m) < np.ptp(cut.zeros_m) / 2 else cut
+    echoes, zeros_m, first_m, strength = cut
 
     if known_m is None:
         heard = strength > 1
@@ -110,12 +134,8 @@ def _cut(
     channels: Sequence[Floats],
     lengths_m: Floats,
     emitted_m: Floats | None,
-) -> tuple[Echoes, Floats, Floats, Floats]:
-    """The stretch of each output that can hold echoes.
-
-    Also, for each channel: where the ping began, where its first strong arrival is, and that
-    arrival's power as a multiple of the most that noise would give.
-    """
+    not_before_m: float = 0,
+) -> Cut:
     step_m = matched.step_m
     lead = len(matched.kernel) // 2 + round(
         (LEAD_WIDTHS * matched.width_m + 5 * layout.position_error_m) / step_m
@@ -126,7 +146,7 @@ def _cut(
     for row, samples in enumerate(channels):
         outputs = matched(samples - samples.mean())
         recorded = outputs[: math.ceil(lengths_m[row] / step_m)]
-        first, strength[row] = _first_strong(recorded, matched.width_m / step_m)
+        first, strength[row] = _first_strong(recorded, matched, round(not_before_m / step_m))
         first_m[row] = first * step_m
         zeros_m[row] = first_m[row] - layout.direct_m[row] if emitted_m is None else emitted_m[row]
         direct = round((zeros_m[row] + layout.direct_m[row]) / step_m)
@@ -139,15 +159,16 @@ def _cut(
         floor = abs(recorded).max() ** 2 / DYNAMIC_RANGE
         traces[row] /= np.sqrt(max(noise_power(stretch if len(stretch) else recorded), floor))
     echoes = Echoes(traces, starts_m - zeros_m, step_m, matched.width_m, matched.kernel)
-    return echoes, zeros_m, first_m, strength
+    return Cut(echoes, zeros_m, first_m, strength)
 
 
-def _first_strong(outputs: Complexes, per_width: float) -> tuple[float, float]:
+def _first_strong(outputs: Complexes, matched: MatchedFilter, skip: int) -> tuple[float, float]:
     power = abs(outputs) ** 2 + 1e-30
+    power[:skip] = 1e-30
     greatest = float(power.max())
-    ceiling = noise_power(outputs) * (np.log(len(power) / per_width + 1) + 5)
+    ceiling = noise_power(outputs) * (np.log(len(power) * STEP + 1) + 5)
     place = int((power >= min(greatest, max(STRONG_SHARE * greatest, 1.3 * ceiling))).argmax())
-    place += int(power[place : place + math.ceil(2 * per_width)].argmax())
+    place += int(power[place : place + matched.lobe + 2].argmax())
     before, peak, after = np.log(power.take([place - 1, place, place + 1], mode="clip"))
     offset = (after - before) / (2 * (2 * peak - before - after) + 1e-12)
     return place + float(np.clip(offset, -0.5, 0.5)), greatest / (ceiling + 1e-30)
@@ -170,7 +191,10 @@ def _check_shape(echoes: Echoes, direct: Arrival) -> None:
     """Another sound than the waveform does not compress to a peak, and leaves a smear around it."""
     offsets_m = echoes.width_m * np.c_[np.linspace(1, 8, 15)]
     before, after = (echoes.power(direct.paths_m + side * offsets_m).mean(0) for side in (-1, 1))
-    smear = (np.minimum(before, after) - 2) / (abs(direct.amplitudes) ** 2 + 1e-9)
+    plateau = np.median(echoes.power(direct.paths_m + 2 * offsets_m), axis=0) / 3
+    smear = (np.maximum(np.minimum(before, after), plateau) - 1.5) / (
+        abs(direct.amplitudes) ** 2 + 1
+    )
     if np.median(smear) > 0.1:
         raise UserError(NOT_HEARD)
 
@@ -194,8 +218,8 @@ def _require_length(
     ends_m = zeros_m + layout.longest_paths_m(layout.max_range_m)
     if (shortfall_m := np.median(ends_m - lengths_m)) > 0:
         raise UserError(
-            f"The recording ends too soon for echoes from {layout.max_range_m:g} m. Record at "
-            f"least {math.ceil(shortfall_m / metres_per_sample)} more samples, or lower max_range_m."
+            f"The recording ends too soon for echoes from {layout.max_range_m:g} m. Lower "
+            f"max_range_m, or add at least {math.ceil(shortfall_m / metres_per_sample)} samples."
         )
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
@@ -20,8 +19,8 @@ WALL = "#e8590c"
 
 
 def check_plot_path(path: Path) -> None:
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise UserError(f"Cannot draw to {path}. End its name in .png, .svg or .pdf.")
+    if path.suffix.lower() not in {".png", ".jpg", ".svg", ".pdf"}:
+        raise UserError(f"Cannot draw to {path}. End its name in .png, .jpg, .svg or .pdf.")
 
 
 def plot(survey: Survey, path: Path) -> None:

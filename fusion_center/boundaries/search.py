@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from hydrofix.core.arrays import Floats, Integers
-from hydrofix.fusion_center.boundaries.cotans import COLUMN_RAD, COLUMNS, ROWS, Grid, Peak
-from hydrofix.fusion_center.boundaries.echoes import noise_power
+from hydrofix.fusion_center.boundaries.cotans import COLUMN_RAD, COLUMNS, ROWS, Grid, Peak, peaks
 from hydrofix.fusion_center.boundaries.fitting import Fit, fit_one, fit_together
+from hydrofix.fusion_center.boundaries.judging import Judge
 from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood
 from hydrofix.fusion_center.boundaries.listening import Heard
-from hydrofix.fusion_center.boundaries.threshold import threshold
 
 MAX_IMAGES = 40
-EVENNESS = 0.7
-"""The least (mean magnitude)² / mean power. A chance line through a few other echoes has less."""
-LEAKAGE = 0.02
-"""The share of an arrival's power that may be left beside it, as no waveform is known exactly."""
-OVERLAP_WIDTHS = 5
+PATIENCE = 5
+"""How many pieces of clutter in a row end the search."""
+FEW_RECEIVERS = 6
+RIVALS = 6
 
 
 class Search:
@@ -27,8 +26,8 @@ class Search:
         self._whole = heard.echoes.copy()
         self._whole.put_back(heard.direct)
         self.grid = Grid(heard.layout, heard.layout.centre_m, heard.layout.reach_m)
+        self.judge = Judge(heard)
         self._places = self.grid.places(self._left)
-        self.threshold = threshold(self._layout, self._left)
         self._fits: list[Fit] = []
 
     @cached_property
@@ -42,54 +41,57 @@ class Search:
 
     def run(self, proposals: Iterable[Peak], most: int = MAX_IMAGES) -> list[Fit]:
         """Try each proposal, and then whatever is likeliest, until only noise is left."""
-        down, across = np.mgrid[-3:4, -7:8].reshape(2, -1)
         for peak in proposals:
-            self._try((round(peak.row) + down).clip(0, ROWS - 1), round(peak.column) + across)
-        while len(self._fits) < most:
-            best = np.argpartition(-self.likelihood_image.ravel(), BEAM)[:BEAM]
-            if not self._try(*np.divmod(best, COLUMNS), even_if_uneven=True):
+            if self._is_echo(fit := self._best_of(self._fit_near(peak))):
+                self._refit(fit)
+        idle = 0
+        while len(self._fits) < most and idle < PATIENCE:
+            likeliest = np.argpartition(-self.likelihood_image.ravel(), BEAM)[:BEAM]
+            fit = self._best_of(self._fit_among(*np.divmod(likeliest, COLUMNS)))
+            if not self.judge.stands_out(fit, self._left):
                 break
-        return [fit for fit in self._fits if self._is_strong(fit) and self._is_whole(fit)]
+            # Clutter too must go, before anything weaker can be seen.
+            idle = 0 if self._is_echo(fit) else idle + 1
+            self._refit(fit)
 
-    def _try(self, rows: Integers, columns: Integers, even_if_uneven: bool = False) -> bool:
-        """Keep the best image among these pixels out of the echoes, if it earns that."""
+        echoes, unexplained = [], self._left.copy()
+        for fit in self._fits:
+            if self._is_echo(fit):
+                echoes.append(fit)
+            else:
+                unexplained.put_back(fit.arrival)
+        return self.judge.despite_clicks(echoes, unexplained)
+
+    def _best_of(self, fit: Fit) -> Fit:
+        """With few receivers, echoes of several walls can nearly fit one. A true fit is tighter."""
+        if len(self._layout.receivers_m) > FEW_RECEIVERS or not self._is_echo(fit):
+            return fit
+        rivals = map(self._fit_near, islice(peaks(self.likelihood_image.clip(0)), RIVALS))
+        return min([fit, *filter(self._is_echo, rivals)], key=lambda f: np.log(f.variance_m2).sum())
+
+    def _fit_near(self, peak: Peak) -> Fit:
+        down, across = np.mgrid[-3:4, -7:8].reshape(2, -1)
+        return self._fit_among(
+            (round(peak.row) + down).clip(0, ROWS - 1), round(peak.column) + across
+        )
+
+    def _fit_among(self, rows: Integers, columns: Integers) -> Fit:
         side_m = 2 * max(self.grid.row_m, self.grid.reach_m * COLUMN_RAD)
         start_m = self._likelihood.zoom(self.grid.images_m(rows, columns), side_m)
-        fit = fit_one(self._layout, self._left, start_m)
-        # Loud clutter is no wall, but must go before anything weaker can be seen.
-        if not (self._is_strong(fit) and (even_if_uneven or self._is_whole(fit))):
-            return False
-        self._refit([*self._fits, fit])
-        return True
+        return fit_one(self._layout, self._left, start_m)
 
-    def _refit(self, fits: list[Fit]) -> None:
-        images_m = [self._layout.emitter_m, *(fit.image_m for fit in fits)]
-        paths_m = [self._direct.paths_m, *(fit.arrival.paths_m for fit in fits)]
+    def _is_echo(self, fit: Fit) -> bool:
+        strength = abs(fit.arrival.amplitudes).mean()
+        stronger = [f.arrival for f in self._fits if abs(f.arrival.amplitudes).mean() > strength]
+        return self.judge.is_echo(fit, self._left, [self._direct, *stronger])
+
+    def _refit(self, new: Fit) -> None:
+        """Fit all the images again together, and take them out of the echoes."""
+        images_m = [self._layout.emitter_m, *(fit.image_m for fit in (*self._fits, new))]
+        paths_m = [self._direct.paths_m, *(fit.arrival.paths_m for fit in (*self._fits, new))]
         direct, *self._fits = fit_together(self._layout, self._whole, images_m, paths_m, pinned=1)
-        self._direct, self._left = direct.arrival, self._whole.copy()
+        self._left = self._whole.copy()
         for fit in (direct, *self._fits):
             self._left.subtract(fit.arrival)
         for stale in ("_likelihood", "likelihood_image"):
             vars(self).pop(stale, None)
-
-    def _is_strong(self, fit: Fit) -> bool:
-        return bool(self._magnitudes(fit).sum() > self.threshold)
-
-    def _is_whole(self, fit: Fit) -> bool:
-        """Whether most receivers hear it, and it lies beyond them all."""
-        magnitudes = self._magnitudes(fit)
-        # A receiver that is very sure must not make the others seem deaf.
-        magnitudes = np.minimum(magnitudes, 2.5 * np.sort(magnitudes)[len(magnitudes) // 3])
-        even = magnitudes.mean() ** 2 >= EVENNESS * (magnitudes**2).mean()
-        beyond = self._layout.paths_m(fit.image_m) > self._layout.direct_m
-        return bool(even and magnitudes.sum() > self.threshold and beyond.all())
-
-    def _magnitudes(self, fit: Fit) -> Floats:
-        """Over the noise, the reverberation around the echo, and leakage from other arrivals."""
-        paths_m, width_m = fit.arrival.paths_m, self._left.width_m
-        around = self._left.at(paths_m + width_m * np.c_[np.arange(-60, 61, 1.5)])
-        noise = np.full(len(paths_m), max(1.0, 0.8 * noise_power(around)))
-        for other in (self._direct, *(one.arrival for one in self._fits if one is not fit)):
-            apart = (paths_m - other.paths_m) / (OVERLAP_WIDTHS * width_m)
-            noise += LEAKAGE * abs(other.amplitudes) ** 2 / (1 + apart**2) ** 2
-        return np.asarray(np.sqrt(np.maximum(fit.evidence, 0) / noise))

@@ -19,6 +19,8 @@ SHIPPED = PRETRAINED / "boundaries" / "unet.onnx"
 SAGE_ARRIVALS = 4
 SAGE_CYCLES = 2
 MAX_PROPOSALS = 8
+LEAST_SCALE = 15
+"""Above what noise alone reaches in the likelihood image."""
 
 
 class UNet:
@@ -51,4 +53,6 @@ def evidence(heard: Heard, search: Search) -> Floats:
     """The network's input: the COTANS image of SAGE's arrivals, and the likelihood image."""
     arrivals = sage(heard.echoes, heard.direct, SAGE_ARRIVALS, SAGE_CYCLES)
     curves = search.grid.curves(np.array([arrival.paths_m for arrival in arrivals]))
-    return np.stack([curves, np.arcsinh(search.likelihood_image / 4) / 2])
+    # Scaled to its peak, so that a ghost looks weak even where its wall is out of view.
+    likelihood = search.likelihood_image
+    return np.stack([curves, likelihood / max(likelihood.max(), LEAST_SCALE)])

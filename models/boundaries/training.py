@@ -21,7 +21,7 @@ Draw = Callable[[np.random.Generator], Example]
 
 SCENES_PER_BATCH = 6
 CROP_COLUMNS = 64
-PEAK_THRESHOLD = 0.1
+PEAK_THRESHOLD = 0.3
 """Low, since a proposal still has to pass a test on the echoes."""
 
 

@@ -12,7 +12,7 @@ from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
 
 ANSWER_S = 5
-SEARCH_S = 90
+ASK_EVERY_S = 3
 
 
 def ping(site_path: SitePath, as_json: Json = False) -> None:
@@ -24,20 +24,22 @@ def ping(site_path: SitePath, as_json: Json = False) -> None:
     from hydrofix.core.site import load_site
 
     site = load_site(site_path)
-    network, waits_s = site.network, (ANSWER_S, site.required_ping.deadline_s + SEARCH_S)
+    network, _ = site.network, site.required_ping
     with sockets.new_socket(zmq.DEALER) as socket:
         for option, value in Keys(site).credentials(None).items():
             socket.set(option, value)
         sockets.connect(socket, network.host, network.port)
-        socket.send(wire.encode(wire.PingNow(time.time())))
-        for wait_s in waits_s:  # first for an echo, and then for the outcome
-            if not socket.poll(round(1000 * wait_s)):
+        answer = None
+        while not isinstance(answer, wire.Outcome):
+            # Asking again joins the ping that is under way, and shows a center that has gone.
+            if answer is None or not socket.poll(1000 * ASK_EVERY_S):
+                socket.send(wire.encode(wire.PingNow(time.time())))
+            if not socket.poll(1000 * ANSWER_S):
                 raise UserError(
                     f"The fusion center at {network.host} port {network.port} does not answer. "
                     "Check that `hydrofix fusion` runs, with this site's keys."
                 )
             answer = wire.decode(socket.recv())
-    assert isinstance(answer, wire.Outcome)
     result = json.loads(answer.json)
     if result["type"] == "ping_failed":
         raise UserError(f"The ping failed. {result['reason']}")

@@ -80,7 +80,7 @@ def train(
 
 def train_boundaries(
     output: Annotated[Path, typer.Argument(metavar="FILE", help="Name it as model under [ping].")],
-    updates: Updates = 6000,
+    updates: Updates = 9000,
     seed: Seed = 0,
 ) -> None:
     """Train the U-Net that proposes walls. The shipped one serves every site."""

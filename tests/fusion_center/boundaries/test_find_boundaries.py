@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import soundfile
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 import rooms
 import scene
@@ -28,11 +30,9 @@ def edited(site, old, new):
     return load_site(file)
 
 
-def pinged(
-    folder, receivers_m, emitter_m, walls, ping="", top="", rate_hz=48_000, survey_error_m=0
-):
+def pinged(folder, receivers_m, emitter_m, walls, ping="", top="", noise=0.03, survey_error_m=0):
     """A site and its audio, with a first-order echo from each wall (azimuth in degrees, range)."""
-    rng = np.random.default_rng(0)
+    rng, rate_hz = np.random.default_rng(0), 48_000
     instruments_m = np.c_[np.vstack([emitter_m, receivers_m]), np.zeros(len(receivers_m) + 1)]
     stated_m = (instruments_m + rng.normal(0, survey_error_m, instruments_m.shape)).tolist()
     nodes = (f'[[node]]\nid = "n{n}"\nposition_m = {p}' for n, p in enumerate(stated_m[1:]))
@@ -48,7 +48,7 @@ def pinged(
     length = round(4 * site.ping.max_range_m / site.sound_speed_mps * rate_hz) + 500
     delays = paths_m / site.sound_speed_mps * rate_hz + 100
     samples = arrivals(waveform(site, rate_hz), delays, gains, length)
-    return site, samples + rng.normal(0, 0.03, samples.shape)
+    return site, samples + rng.normal(0, noise, samples.shape)
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -114,6 +114,42 @@ def test_one_model_serves_any_layout_size_and_origin(tmp_path_factory, seed, cou
     assert all(wall.range_m >= 0 for wall in found)
     seen_m = sorted(abs(wall.range_m - wall.normal[:2] @ origin_m) for wall in found)
     assert seen_m == pytest.approx(apart_m, abs=0.02)
+
+
+RING_M = 2 * np.c_[np.cos(np.arange(8)), np.sin(np.arange(8))]
+WALLS = [(40, 6), (200, 7.5)]
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        np.sin(2 * np.pi * np.arange(40) / 4),
+        np.repeat(2 * signal.max_len_seq(6)[0] - 1.0, 8) * np.sin(2 * np.pi * np.arange(504) / 4),
+        np.pad(chirp(8000, 16_000, 0.004, 48_000), (100, 2000)),
+    ],
+    ids=["tone burst", "code", "chirp between silences"],
+)
+@pytest.mark.parametrize("walls", [[], WALLS])
+def test_any_waveform_serves(tmp_path, sound, walls):
+    soundfile.write(tmp_path / "ping.wav", sound, 48_000, "FLOAT")
+    site, samples = pinged(tmp_path, RING_M, (0.5, 3), walls, 'waveform = "ping.wav"')
+    found = find_boundaries(site, samples[150:], 48_000)
+    assert ranges_m(found) == pytest.approx([range_m for _, range_m in walls], abs=0.03)
+
+
+@pytest.mark.parametrize("walls", [[], WALLS])
+@pytest.mark.parametrize("fault", ["crosstalk", "ringing", "clicks"])
+def test_a_real_systems_faults_make_no_wall(tmp_path, fault, walls):
+    site, samples = pinged(tmp_path, RING_M, (0.5, 4), walls, 'waveform = "pulse"', noise=0.003)
+    sound = waveform(site, 48_000)
+    if fault == "crosstalk":
+        samples[100 : 100 + len(sound)] += 0.4 * sound[:, None]
+    elif fault == "ringing":
+        samples = signal.lfilter(*signal.iirpeak(15_000, 4, 48_000), samples, axis=0)
+    else:
+        samples[300:] += 0.3 * (np.random.default_rng(0).random(samples[300:].shape) < 0.004)
+    found = find_boundaries(site, samples, 48_000)
+    assert ranges_m(found) == pytest.approx([range_m for _, range_m in walls], abs=0.03)
 
 
 def test_a_rough_survey_widens_the_search_and_the_deviation(tmp_path, harbour):

@@ -1,0 +1,118 @@
+"""Whether a fitted image's echo is real: against noise, clicks, and what other arrivals leak."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from hydrofix.core.arrays import Floats, Integers
+from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, noise_power
+from hydrofix.fusion_center.boundaries.fitting import Fit
+from hydrofix.fusion_center.boundaries.listening import Heard
+
+FALSE_ALARMS_PER_PING = 2.5e-4
+LOOKS_PER_CELL = 5
+"""A search off the grid gives noise more than one chance in a cell. Measured in open water."""
+EVENNESS = 0.7
+"""The least (mean magnitude)² / mean power. A chance line through a few other echoes has less."""
+CLICK = 4.0
+"""A magnitude that Gaussian noise as good as never reaches."""
+LEAKAGE = 0.02
+RESOLUTION = 2
+NEAR_LAGS = np.arange(0, 40, 0.5)
+"""In pulse widths."""
+_MAGNITUDES = np.arange(0, 7, 0.02)
+_RAYLEIGH = _MAGNITUDES * np.exp(-(_MAGNITUDES**2))
+
+
+class Judge:
+    def __init__(self, heard: Heard) -> None:
+        self._layout, echoes = heard.layout, heard.echoes
+        aperture_m = np.sqrt(self._layout.receivers_m.var(axis=0).mean())
+        bearings = (1 + 2 * np.pi * aperture_m / echoes.width_m) ** (self._layout.dimensions - 1)
+        looks = LOOKS_PER_CELL * bearings * 2 * self._layout.reach_m / echoes.width_m
+        self._chance = FALSE_ALARMS_PER_PING / looks
+        self.threshold = _reached(_rayleigh_sum(len(echoes.traces)), self._chance)
+        """The sum of magnitudes that an echo must exceed."""
+        self._lags, self._leakage = _leakage(heard)
+
+    def stands_out(self, fit: Fit, left: Echoes) -> bool:
+        """Whether there is anything here at all, be it a wall or loud clutter."""
+        return bool(self._magnitudes(fit, left, []).sum() > self.threshold)
+
+    def is_echo(self, fit: Fit, left: Echoes, others: Sequence[Arrival]) -> bool:
+        """Whether most receivers hear it, it lies beyond them all, and it is none of the others."""
+        magnitudes = self._magnitudes(fit, left, others)
+        # A receiver that is very sure must not make the others seem deaf.
+        magnitudes = np.minimum(magnitudes, 2.5 * np.sort(magnitudes)[len(magnitudes) // 3])
+        even = magnitudes.mean() ** 2 >= EVENNESS * (magnitudes**2).mean()
+        beyond = self._layout.paths_m(fit.image_m) > self._layout.direct_m
+        apart_m = RESOLUTION * left.width_m
+        distinct = all(abs(fit.arrival.paths_m - one.paths_m).max() > apart_m for one in others)
+        return bool(even and magnitudes.sum() > self.threshold and beyond.all() and distinct)
+
+    def despite_clicks(self, fits: Sequence[Fit], unexplained: Echoes) -> list[Fit]:
+        """Those that the clicks and clutter in this ping could not have made by lining up."""
+        count, magnitudes = len(unexplained.traces), np.minimum(abs(unexplained.traces), CLICK)
+        if not (fits and (magnitudes == CLICK).any()):
+            return list(fits)
+        density = np.bincount(np.rint(magnitudes.ravel() / _MAGNITUDES[1]).astype(np.intp))
+        needed = min(_reached(_sum_of(density, count), self._chance), 0.9 * CLICK * count)
+        return [fit for fit in fits if np.sqrt(fit.evidence.clip(0, CLICK**2)).sum() > needed]
+
+    def _magnitudes(self, fit: Fit, left: Echoes, others: Sequence[Arrival]) -> Floats:
+        """Over the noise, the reverberation around the echo, and leakage from stronger arrivals."""
+        paths_m = fit.arrival.paths_m
+        around = left.at(paths_m + left.width_m * np.c_[np.arange(-60, 61, 1.5)])
+        noise = np.full(len(paths_m), max(1.0, 0.8 * noise_power(around)))
+        for other in others:
+            apart = abs(paths_m - other.paths_m) / left.width_m
+            noise += (
+                np.interp(apart, self._lags, self._leakage, right=0) * abs(other.amplitudes) ** 2
+            )
+        return np.asarray(np.sqrt(np.maximum(fit.evidence, 0) / noise))
+
+
+def _leakage(heard: Heard) -> tuple[Floats, Floats]:
+    """Lags in pulse widths, and the share of an arrival's power that may be left at each.
+
+    No waveform is known exactly, so some of its peak is left, and its sidelobes are in doubt.
+    """
+    echoes = heard.echoes
+    lags = np.arange(0, max(NEAR_LAGS[-1] + 1, len(echoes.kernel) * STEP / 2 + 5), 0.5)
+    sidelobes = abs(echoes.kernel_at(lags * echoes.width_m)) ** 2 * (lags > 3)
+    shares = LEAKAGE / (1 + (lags / 5) ** 2) ** 2 + np.minimum(
+        maximum_filter1d(sidelobes, 13), 2e-3
+    )
+    shares[: len(NEAR_LAGS)] += 4 * ringing(heard)
+    return lags, shares
+
+
+def ringing(heard: Heard) -> Floats:
+    """The tail that the direct arrival drags at most receivers, as a share of its power.
+
+    A tail only falls, whereas a gap comes before an echo.
+    """
+    echoes, direct = heard.echoes, heard.direct
+    after = echoes.power(direct.paths_m + echoes.width_m * NEAR_LAGS[:, None])
+    shares = np.median((after - 3) / (abs(direct.amplitudes) ** 2 + 1), axis=1).clip(0)
+    shares[NEAR_LAGS < 2] = shares[NEAR_LAGS <= 2].max()
+    return np.asarray(np.minimum.accumulate(shares))
+
+
+def _sum_of(density: Floats | Integers, count: int) -> Floats:
+    """The chance that a sum of magnitudes, each drawn from this density, exceeds each value."""
+    total = one = density / density.sum()
+    for _ in range(count - 1):
+        total = np.convolve(total, one)
+    return np.asarray(total[::-1].cumsum()[::-1])
+
+
+@cache
+def _rayleigh_sum(count: int) -> Floats:
+    return _sum_of(_RAYLEIGH, count)
+
+
+def _reached(chances: Floats, chance: float) -> float:
+    return float(_MAGNITUDES[1] * np.count_nonzero(chances >= chance))
