@@ -90,7 +90,7 @@ def draw(panels: dict[str, Curves], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=2500, help="for each SNR; a fifth are empty")
-    parser.add_argument("--seed", type=int, default=900)
+    parser.add_argument("--seed", type=int, default=910)
     parser.add_argument("--picture", type=Path, default=Path("docs/boundaries.png"))
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:

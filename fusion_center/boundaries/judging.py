@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from hydrofix.core.arrays import Floats, Integers
 from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, noise_power
 from hydrofix.fusion_center.boundaries.fitting import Fit
+from hydrofix.fusion_center.boundaries.likelihood import running_maximum
 from hydrofix.fusion_center.boundaries.listening import Heard
 
 FALSE_ALARMS_PER_PING = 2.5e-4
@@ -82,9 +82,7 @@ def _leakage(heard: Heard) -> tuple[Floats, Floats]:
     echoes = heard.echoes
     lags = np.arange(0, max(NEAR_LAGS[-1] + 1, len(echoes.kernel) * STEP / 2 + 5), 0.5)
     sidelobes = abs(echoes.kernel_at(lags * echoes.width_m)) ** 2 * (lags > 3)
-    shares = LEAKAGE / (1 + (lags / 5) ** 2) ** 2 + np.minimum(
-        maximum_filter1d(sidelobes, 13), 2e-3
-    )
+    shares = LEAKAGE / (1 + (lags / 5) ** 2) ** 2 + np.minimum(running_maximum(sidelobes, 6), 2e-3)
     shares[: len(NEAR_LAGS)] += 4 * ringing(heard)
     return lags, shares
 

@@ -76,8 +76,10 @@ class Layout:
 
     def paths_m(self, images_m: Floats) -> Floats:
         """From images (..., 3) to each receiver: (..., receivers)."""
-        offsets_m = images_m[..., None, :] - self.receivers_m
-        return np.asarray(np.sqrt(np.einsum("...i,...i", offsets_m, offsets_m)))
+        # About the emitter, so that a far origin costs no digits.
+        images_m, receivers_m = images_m - self.emitter_m, self.receivers_m - self.emitter_m
+        squares_m2 = np.vecdot(images_m, images_m)[..., None] + np.vecdot(receivers_m, receivers_m)
+        return np.asarray(np.sqrt(abs(squares_m2 - images_m @ (2 * receivers_m.T))))
 
     def slopes(self, images_m: Floats) -> Floats:
         """How each path grows as an image moves: (..., receivers, dimensions)."""

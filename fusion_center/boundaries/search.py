@@ -40,14 +40,14 @@ class Search:
         return self._likelihood.image(self.grid, self._places)
 
     def run(self, proposals: Iterable[Peak], most: int = MAX_IMAGES) -> list[Fit]:
-        """Try each proposal, and then whatever is likeliest, until only noise is left."""
-        for peak in proposals:
-            if self._is_echo(fit := self._best_of(self._fit_near(peak))):
-                self._refit(fit)
-        idle = 0
+        """Take the best image among the proposals and the likeliest pixels, until noise is left.
+
+        They compete because a proposal taken on trust is at times a wall's mirror image.
+        """
+        proposed, idle = [_pixels_near(peak) for peak in proposals], 0
         while len(self._fits) < most and idle < PATIENCE:
             likeliest = np.argpartition(-self.likelihood_image.ravel(), BEAM)[:BEAM]
-            fit = self._best_of(self._fit_among(*np.divmod(likeliest, COLUMNS)))
+            fit = self._best_of(self._fit_among(np.unique(np.concatenate([likeliest, *proposed]))))
             if not self.judge.stands_out(fit, self._left):
                 break
             # Clutter too must go, before anything weaker can be seen.
@@ -66,18 +66,13 @@ class Search:
         """With few receivers, echoes of several walls can nearly fit one. A true fit is tighter."""
         if len(self._layout.receivers_m) > FEW_RECEIVERS or not self._is_echo(fit):
             return fit
-        rivals = map(self._fit_near, islice(peaks(self.likelihood_image.clip(0)), RIVALS))
+        summits = islice(peaks(self.likelihood_image.clip(0)), RIVALS)
+        rivals = (self._fit_among(_pixels_near(peak)) for peak in summits)
         return min([fit, *filter(self._is_echo, rivals)], key=lambda f: np.log(f.variance_m2).sum())
 
-    def _fit_near(self, peak: Peak) -> Fit:
-        down, across = np.mgrid[-3:4, -7:8].reshape(2, -1)
-        return self._fit_among(
-            (round(peak.row) + down).clip(0, ROWS - 1), round(peak.column) + across
-        )
-
-    def _fit_among(self, rows: Integers, columns: Integers) -> Fit:
+    def _fit_among(self, pixels: Integers) -> Fit:
         side_m = 2 * max(self.grid.row_m, self.grid.reach_m * COLUMN_RAD)
-        start_m = self._likelihood.zoom(self.grid.images_m(rows, columns), side_m)
+        start_m = self._likelihood.zoom(self.grid.images_m(*np.divmod(pixels, COLUMNS)), side_m)
         return fit_one(self._layout, self._left, start_m)
 
     def _is_echo(self, fit: Fit) -> bool:
@@ -95,3 +90,10 @@ class Search:
             self._left.subtract(fit.arrival)
         for stale in ("_likelihood", "likelihood_image"):
             vars(self).pop(stale, None)
+
+
+def _pixels_near(peak: Peak) -> Integers:
+    """As places in a flattened image."""
+    rows = (round(peak.row) + np.arange(-2, 3)).clip(0, ROWS - 1)
+    columns = (round(peak.column) + np.arange(-7, 8)) % COLUMNS
+    return np.ravel(rows[:, None] * COLUMNS + columns)

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import maximum_filter1d
 
 import paper
 import scene
 from hydrofix.core.waveform import chirp
 from hydrofix.fusion_center.boundaries.cotans import peaks, pulses
+from hydrofix.fusion_center.boundaries.likelihood import running_maximum
 from hydrofix.fusion_center.boundaries.listening import listen
 from hydrofix.fusion_center.boundaries.sage import sage
 from hydrofix.fusion_center.boundaries.search import Search
@@ -60,6 +62,12 @@ def test_peaks_are_found_between_pixels_and_across_the_wrap(row, column):
         assert peak.row == pytest.approx(place[0], abs=0.1)
         assert (peak.column - place[1] + 180) % 360 == pytest.approx(180, abs=0.1)
     assert third.height == 0
+
+
+@given(st.integers(0, 70))
+def test_the_running_maximum_is_scipys(half):
+    values = np.random.default_rng(half).random((3, 50))
+    assert (running_maximum(values, half) == maximum_filter1d(values, 2 * half + 1)).all()
 
 
 @pytest.mark.parametrize("walls", [0, 1, 2])
