@@ -16,8 +16,8 @@ from hydrofix.core.waveform import PAD_S, waveform
 
 log = logging.getLogger(__name__)
 
-EARLY_S = 0.1
-"""A card sounds a little after it is fed."""
+BUFFER_S = 0.16
+"""How far ahead the card is fed. Deep, because a card that runs dry tears the ping in two."""
 LONGEST_WAIT_S = 5
 HUSH_S = 0.1
 """Around a ping, on a card that is opened for it, since some cut off the start or the end."""
@@ -51,13 +51,13 @@ class Projector:
             return
         self._emit_s, self._played = emit_s, 0
         if not self._shared:
-            timer = threading.Timer(wait_s - EARLY_S - HUSH_S, self._play_alone)
+            timer = threading.Timer(wait_s - BUFFER_S - HUSH_S, self._play_alone)
             timer.daemon = True
             timer.start()
 
     def fill(self, output: Samples) -> None:
         output.fill(0)
-        if self._played < len(self._sound) and self._clock.now_s() >= self._emit_s - EARLY_S:
+        if self._played < len(self._sound) and self._clock.now_s() >= self._emit_s - BUFFER_S:
             part = self._sound[int(self._played) :][: len(output)]
             output[: len(part)] = part
             self._played += len(part)
@@ -68,6 +68,8 @@ class Projector:
             with IN_USE:
                 device = find_device(self._name, "output", self.channels)["index"]
                 padded = np.pad(self._sound, ((hush, hush), (0, 0)))
-                sounddevice.play(padded, self._rate_hz, device=device, blocking=True)
+                sounddevice.play(
+                    padded, self._rate_hz, device=device, latency=BUFFER_S, blocking=True
+                )
         except (UserError, sounddevice.PortAudioError) as error:
             log.warning("The projector could not play a ping: %s", error)

@@ -47,10 +47,11 @@ class Judge:
         # A receiver that is very sure must not make the others seem deaf.
         magnitudes = np.minimum(magnitudes, 2.5 * np.sort(magnitudes)[len(magnitudes) // 3])
         even = magnitudes.mean() ** 2 >= EVENNESS * (magnitudes**2).mean()
-        beyond = self._layout.paths_m(fit.image_m) > self._layout.direct_m
+        lags_m = self._layout.paths_m(fit.image_m) - self._layout.direct_m
         apart_m = RESOLUTION * left.width_m
+        beyond = lags_m.min() > 0 and lags_m.mean() > apart_m
         distinct = all(abs(fit.arrival.paths_m - one.paths_m).max() > apart_m for one in others)
-        return bool(even and magnitudes.sum() > self.threshold and beyond.all() and distinct)
+        return bool(even and magnitudes.sum() > self.threshold and beyond and distinct)
 
     def despite_clicks(self, fits: Sequence[Fit], unexplained: Echoes) -> list[Fit]:
         """Those that the clicks and clutter in this ping could not have made by lining up."""

@@ -15,7 +15,7 @@ from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S
 from hydrofix.core.sound_card import find_device, list_devices_again, portaudio
-from hydrofix.node.projector import Projector
+from hydrofix.node.projector import BUFFER_S, Projector
 from hydrofix.node.sources.base import Heard
 from hydrofix.node.sources.sample_clock import SampleClock
 
@@ -105,20 +105,21 @@ class CardSource:
 
     def _open(self) -> Any:
         device, channels = self._device(), max(self._columns.values()) + 1
-        kind, callback = self._sounddevice.InputStream, partial(self._on_audio)
-        widths: int | tuple[int, int] = channels
+        kind = partial(self._sounddevice.InputStream, channels=channels, callback=self._on_audio)
         if self._projector and self._projector.attach(device["index"], self.rate_hz):
-            kind, callback = self._sounddevice.Stream, partial(self._on_both, self._projector)
-            widths = channels, self._projector.channels
+            kind = partial(
+                self._sounddevice.Stream,
+                channels=(channels, self._projector.channels),
+                latency=("high", BUFFER_S),
+                callback=partial(self._on_both, self._projector),
+            )
         try:
             stream = kind(
                 self.rate_hz,
                 blocksize=round(self.rate_hz * FRAME_S),
                 device=device["index"],
-                channels=widths,
                 dtype="float32",
                 dither_off=True,
-                callback=callback,
             )
             stream.start()
         except self._sounddevice.PortAudioError as error:

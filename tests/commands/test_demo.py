@@ -15,8 +15,8 @@ def test_twelve_processes_track_and_none_outlives_the_demo(start, ending):
     assert first["status"] == "tracking"
     assert first["error_m"] < 50
     children = psutil.Process(demo.process.pid).children(recursive=True)
-    folder = Path(children[0].cmdline()[-1])
-    assert len(children) == 12
+    folder = Path(children[0].cmdline()[6])
+    assert (len(children), (folder / "site.toml").exists()) == (12, True)
     demo.process.send_signal(ending)
 
     def has_ended(child):

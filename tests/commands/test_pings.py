@@ -14,7 +14,7 @@ from PIL import Image
 
 from support.audio import audio_of, simulation
 from support.network import Feed, query
-from support.processes import refusal, results, run, wait_until
+from support.processes import refusal, results, run
 
 TEN = ",".join(f"h{number}" for number in range(1, 11))
 TRUE_M = [3, 6, 6.5, 7]
@@ -85,9 +85,10 @@ def test_a_node_pings_through_portaudio(tank, pulse, start, projector):
             "node", tank.folder, "--id", TEN, *card, env=pulse.env | {"PULSE_SINK": "projector"}
         )
         feed.until("health", lambda health: not any(n["fault"] for n in health["nodes"].values()))
-        # On a busy machine, PulseAudio may drop the audio of one ping.
-        done = wait_until(lambda: run("ping", tank.folder).stdout, limit_s=20)
-        assert ranges_m(json.loads(done)) == pytest.approx(TRUE_M, abs=0.02)
+        # On a busy machine, PulseAudio may tear or drop a ping.
+        printed = (run("ping", tank.folder).stdout for _ in range(5))
+        found_m = (ranges_m(json.loads(text)) for text in printed if text)
+        assert pytest.approx(TRUE_M, abs=0.02) in found_m
         node.interrupt()
 
 

@@ -12,6 +12,12 @@ from support.audio import audio_of, fixes_of, levels_of, simulation
 from support.processes import run
 
 
+@pytest.fixture(autouse=True)
+def _keep_denormals_for_other_tests():
+    yield
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture
 def square(tmp_path):
     """Four nodes, 100 m apart, far from the origin."""
