@@ -67,9 +67,7 @@ class Projector:
         try:
             with IN_USE:
                 device = find_device(self._name, "output", self.channels)["index"]
-                padded = np.pad(self._sound, ((hush, hush), (0, 0)))
-                sounddevice.play(
-                    padded, self._rate_hz, device=device, latency=BUFFER_S, blocking=True
-                )
+                padded = np.pad(self._sound, ((hush, 3 * hush), (0, 0)))
+                sounddevice.play(padded, self._rate_hz, device=device, blocking=True)
         except (UserError, sounddevice.PortAudioError) as error:
             log.warning("The projector could not play a ping: %s", error)
