@@ -40,7 +40,7 @@ class Framer:
         if block.rate_hz not in self._extractors:
             self._extractors[block.rate_hz] = Extractor(block.rate_hz, *self._settings)
         extractor, rate_hz = self._extractors[block.rate_hz], block.true_rate_hz
-        if not self._continues(block):
+        if self._last is None or not follows(block, self._last):
             self._held = self._held[:0]
             self._after_gap = self._last is not None
             self._next_frame = math.ceil((block.start_s - NEAREST / rate_hz) * FRAMES_PER_SECOND)
@@ -67,10 +67,6 @@ class Framer:
             self._after_gap = False
         return Frames(first, records)
 
-    def _continues(self, block: Block) -> bool:
-        last = self._last
-        return (
-            last is not None
-            and last.rate_hz == block.rate_hz
-            and abs(block.start_s - last.end_s) <= SEAM_S
-        )
+
+def follows(block: Block, last: Block) -> bool:
+    return last.rate_hz == block.rate_hz and abs(block.start_s - last.end_s) <= SEAM_S

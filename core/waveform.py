@@ -1,11 +1,9 @@
 """The sound of a ping, at whatever sample rate it is to be played or sought."""
 
 import numpy as np
-import soxr
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
-from hydrofix.core.recordings import open_recording
 from hydrofix.core.site import LONGEST_PING_S, Site
 
 NOMINAL_RATE_HZ = 48_000
@@ -23,6 +21,8 @@ def waveform(site: Site, rate_hz: int) -> Floats:
             "cannot hold. Raise the sample rate, or lower the waveform under [ping]."
         )
     if own_rate_hz != rate_hz:
+        import soxr  # late, as is soundfile below, since most nodes can spare their memory
+
         samples = soxr.resample(np.pad(samples, (0, 16)), own_rate_hz, rate_hz)
     return np.asarray(samples / abs(samples).max())
 
@@ -37,6 +37,8 @@ def original(site: Site, rate_hz: int = NOMINAL_RATE_HZ) -> tuple[Floats, int]:
             return chirp(low_hz, high_hz, ping.duration_s, rate_hz), rate_hz
         case "pulse":
             return pulse(low_hz, high_hz, rate_hz), rate_hz
+    from hydrofix.core.recordings import open_recording
+
     recording = open_recording(site.folder / ping.waveform)
     if recording.duration_s > LONGEST_PING_S:
         raise UserError(

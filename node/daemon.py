@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import zmq
 
+from hydrofix.core.blocks import Block
 from hydrofix.core.clock import Clock
 from hydrofix.core.framer import Framer
 from hydrofix.core.site import Site
 from hydrofix.core.waveform import window_s
+from hydrofix.node.gatherer import Gatherer
 from hydrofix.node.link import Link
 from hydrofix.node.outbox import RESEND_AFTER_S
 from hydrofix.node.projector import Projector
@@ -29,6 +31,7 @@ class NodeDaemon:
     ) -> None:
         self._projector = projector
         self._rings = {node_id: Ring(window_s(site) if site.ping else 0) for node_id in node_ids}
+        self._gatherers = {node_id: Gatherer(site.tracker.step_frames) for node_id in node_ids}
         self._framers = {node_id: Framer.for_node(site, node_id) for node_id in node_ids}
         self._links = {node_id: Link(site, node_id, clock) for node_id in node_ids}
         self._fault: str | None = None
@@ -39,19 +42,31 @@ class NodeDaemon:
         try:
             while (heard := source.read()) is not None:
                 for node_id, block in heard:
-                    self._links[node_id].send(self._framers[node_id].push(block))
+                    self._send(node_id, self._gatherers[node_id].push(block))
                     self._rings[node_id].push(block)
                     heard_s = time.monotonic()
                 self._answer_fetches()
+                if time.monotonic() - heard_s > IDLE_S:
+                    self._send_gathered()
                 quiet = time.monotonic() - heard_s > NO_AUDIO_S
                 self._note(source.fault or "no audio is arriving" if quiet else None)
                 self._serve_links(min(source.wait_s(), IDLE_S), source)
+            self._send_gathered()
             self._flush(RESEND_AFTER_S)
         finally:
             source.close()
+            self._send_gathered()
             self._flush(FAREWELL_S)
             for link in self._links.values():
                 link.close()
+
+    def _send(self, node_id: str, blocks: list[Block]) -> None:
+        for block in blocks:
+            self._links[node_id].send(self._framers[node_id].push(block))
+
+    def _send_gathered(self) -> None:
+        for node_id, gatherer in self._gatherers.items():
+            self._send(node_id, gatherer.release())
 
     def _answer_fetches(self) -> None:
         for node_id, link in self._links.items():

@@ -32,21 +32,19 @@ class Outbox:
         return self._next - self._oldest
 
     def add(self, frames: Frames, now_s: float) -> list[wire.Features]:
-        """Keep new frames, and return the messages that carry them."""
+        """Keep new frames, and return a message for each."""
         messages = []
         if len(frames.records):
             # Under the old run, the store would take these frames for ones that it has.
             self._run += frames.first < self._next_frame
             self._next_frame = frames.end
-        for first in range(frames.first, frames.end, wire.MAX_BATCH):
-            part = frames.within(first, first + wire.MAX_BATCH)
-            messages.append(wire.Features(self._run, self._next, first, part.records.tobytes()))
-            for frame, record in enumerate(part.records, first):
-                if len(self) == len(self._rows):
-                    self.dropped += 1
-                    self.acknowledge(self._oldest, self._oldest + 1)
-                self._rows[self._next % len(self._rows)] = self._run, frame, record, now_s, True
-                self._next += 1
+        for frame, record in enumerate(frames.records, frames.first):
+            messages.append(wire.Features(self._run, self._next, frame, record.tobytes()))
+            if len(self) == len(self._rows):
+                self.dropped += 1
+                self.acknowledge(self._oldest, self._oldest + 1)
+            self._rows[self._next % len(self._rows)] = self._run, frame, record, now_s, True
+            self._next += 1
         return messages
 
     def owns(self, run: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hydrofix.core import wire
 from hydrofix.core.blocks import Block
-from hydrofix.core.framer import SEAM_S
+from hydrofix.core.framer import SEAM_S, follows
 
 SPARE_S = 4.0
 """For a request that comes late."""
@@ -38,8 +38,8 @@ class Ring:
         blocks = [b for b in self._blocks if b.end_s > fetch.start_s and b.start_s < fetch.end_s]
         rate_hz = self._blocks[-1].rate_hz
         # Across a gap, an echo's delay would be wrong by the gap's length.
-        gaps = (abs(later.start_s - earlier.end_s) > SEAM_S for earlier, later in pairwise(blocks))
-        if not blocks or any(gaps) or blocks[0].start_s > fetch.start_s + SEAM_S:
+        whole = all(follows(later, earlier) for earlier, later in pairwise(blocks))
+        if not (blocks and whole) or blocks[0].start_s > fetch.start_s + SEAM_S:
             return [wire.Piece(fetch.emit_s, 0, 0, rate_hz, 0.0, b"")]
         samples = np.concatenate([block.samples[:, 0] for block in blocks])
         step = float(abs(samples).max()) / LARGEST_UNIT

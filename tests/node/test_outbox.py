@@ -27,7 +27,7 @@ def test_an_acknowledgement_of_frames_not_yet_sent_forgets_none():
 
 def test_a_clock_that_steps_back_begins_a_new_run_and_the_old_one_is_still_resent():
     outbox = Outbox()
-    (before,), (after,) = outbox.add(frames(100, 10), 0), outbox.add(frames(50, 10), 0)
+    (before,), (after,) = outbox.add(frames(100, 1), 0), outbox.add(frames(50, 1), 0)
     assert before.run != after.run
     for message in (before, after):
         assert outbox.owns(message.run)
