@@ -20,15 +20,11 @@ class Gatherer:
         self._held: list[Block] = []
 
     def push(self, block: Block) -> list[Block]:
-        ready = []
-        if self._held and not (
-            follows(block, last := self._held[-1]) and block.drift == last.drift
-        ):
+        ready, last = [], self._held[-1] if self._held else None
+        if last and not (follows(block, last) and block.drift == last.drift):
             ready = self.release()
         self._held.append(block)
-        if (block.end_s + ROUNDING_S) // self._batch_s > (
-            block.start_s + ROUNDING_S
-        ) // self._batch_s:
+        if self._batch_at(block.end_s) > self._batch_at(block.start_s):
             ready += self.release()
         return ready
 
