@@ -36,7 +36,7 @@ class Take:
 
     @property
     def end_s(self) -> float:
-        return max(map(_end_s, self.recordings))
+        return span_s(self.recordings)[1]
 
     def blocks(self, block_s: float) -> Iterator[Block]:
         """Yield blocks in time order. Gaps stay gaps; in an overlap the earlier file is used."""
@@ -91,6 +91,11 @@ def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) 
     for take in takes:
         _warn_of_unused_audio(take)
     return takes
+
+
+def span_s(recordings: Sequence[Recording]) -> tuple[float, float]:
+    """From the earliest start to the latest end."""
+    return min(map(_start_s, recordings)), max(map(_end_s, recordings))
 
 
 def owners_of(recording: Recording, node_ids: Sequence[str]) -> tuple[str, ...]:

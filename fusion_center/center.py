@@ -53,8 +53,8 @@ class Center:
             return wire.Echo(message.sent_s, now_s)
         if isinstance(message, wire.Piece):
             return message
-        health.note_run(message, now_s)
         frames = message.frames
+        health.note_run(message.run, frames.end, now_s)
         unused = len(frames.records)
         if not (health.clock_is_wrong or health.is_doubled(now_s)):
             unused = self.aligner.add(self._numbers[node_id], frames, now_s)

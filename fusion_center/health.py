@@ -36,13 +36,13 @@ class NodeHealth:
     def clock_is_wrong(self) -> bool:
         return self._clock_strikes >= CLOCK_STRIKES
 
-    def note_run(self, message: wire.Features, now_s: float) -> None:
+    def note_run(self, run: int, end_frame: int, now_s: float) -> None:
         """A restart brings a new run. Only a second process brings the former one back."""
-        live = abs(now_s - message.frames.end * FRAME_S) < SILENCE_S
-        if live and self._live_runs[-1:] != (message.run,):
-            if message.run in self._live_runs:
+        live = abs(now_s - end_frame * FRAME_S) < SILENCE_S
+        if live and self._live_runs[-1:] != (run,):
+            if run in self._live_runs:
                 self._doubled_s = now_s
-            self._live_runs = (*self._live_runs[-7:], message.run)
+            self._live_runs = (*self._live_runs[-7:], run)
 
     def is_doubled(self, now_s: float) -> bool:
         return abs(now_s - self._doubled_s) < SILENCE_S

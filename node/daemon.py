@@ -30,7 +30,8 @@ class NodeDaemon:
         self, site: Site, node_ids: Sequence[str], clock: Clock, projector: Projector | None = None
     ) -> None:
         self._projector = projector
-        self._rings = {node_id: Ring(window_s(site) if site.ping else 0) for node_id in node_ids}
+        ping_window_s = window_s(site) if site.ping else 0
+        self._rings = {node_id: Ring(ping_window_s) for node_id in node_ids}
         self._gatherers = {node_id: Gatherer(site.tracker.step_frames) for node_id in node_ids}
         self._framers = {node_id: Framer.for_node(site, node_id) for node_id in node_ids}
         self._links = {node_id: Link(site, node_id, clock) for node_id in node_ids}

@@ -36,7 +36,10 @@ def walls_among(fits: Iterable[Fit], heard: Heard) -> list[Boundary]:
     for fit in sorted(fits, key=lambda fit: fit.arrival.paths_m.mean()):
         if len(walls) < 2 or not _bounced_again(fit, walls, heard):
             walls.append(fit)
-    return sorted((_describe(wall, heard) for wall in walls), key=lambda wall: -wall.snr_db)
+    # A waveform that is not quite the stated one blurs every path.
+    blur_m2 = ringing(heard)[0] * heard.echoes.width_m**2
+    described = (_describe(wall, heard, blur_m2) for wall in walls)
+    return sorted(described, key=lambda wall: -wall.snr_db)
 
 
 def _bounced_again(fit: Fit, nearer: list[Fit], heard: Heard) -> bool:
@@ -51,7 +54,7 @@ def _bounced_again(fit: Fit, nearer: list[Fit], heard: Heard) -> bool:
     return bool(np.median(behind_m) > -2 * heard.echoes.width_m - layout.position_error_m)
 
 
-def _describe(fit: Fit, heard: Heard) -> Boundary:
+def _describe(fit: Fit, heard: Heard, blur_m2: float) -> Boundary:
     layout, echoes = heard.layout, heard.echoes
     normal, range_m = layout.wall(fit.image_m)
     power = abs(fit.arrival.amplitudes) ** 2
@@ -65,9 +68,7 @@ def _describe(fit: Fit, heard: Heard) -> Boundary:
     by_path = by_image[:, : layout.dimensions] @ to_image
 
     # Noise lends the echo one unit of power that it lacks, and blurs a weak peak besides.
-    variance_m2 = fit.variance_m2 * (1 + 2.5 / power.mean()) + heard.timing_error_m**2
-    # A waveform that is not quite the stated one blurs every path.
-    variance_m2 += ringing(heard)[0] * echoes.width_m**2
+    variance_m2 = fit.variance_m2 * (1 + 2.5 / power.mean()) + heard.timing_error_m**2 + blur_m2
     # Paths that scatter more than all that explains show errors that the site does not state.
     misses_m = fit.arrival.paths_m - layout.paths_m(fit.image_m)
     unstated_m2 = (misses_m**2).sum() / (len(misses_m) - layout.dimensions)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -101,21 +102,16 @@ def listen(
         raise UserError(NOT_HEARD)
     left_out |= dict.fromkeys(ids[~heard].tolist(), "the ping is not in it")
     _require_enough(heard, left_out)
-    layout.only(heard).require_spread()
+    used = layout.only(heard)
+    used.require_spread()
     _require_length(layout, lengths_m, zeros_m, metres_per_sample)
 
     direct = echoes.take_out(direct_m)
     _check_shape(echoes, direct)
     timing_error_m = echoes.width_m / np.sqrt(2 * abs(direct.amplitudes[heard]) ** 2 + 1e-9)
     return Heard(
-        layout.only(heard),
-        Echoes(
-            echoes.traces[heard],
-            echoes.first_m[heard],
-            echoes.step_m,
-            echoes.width_m,
-            echoes.kernel,
-        ),
+        used,
+        replace(echoes, traces=echoes.traces[heard], first_m=echoes.first_m[heard]),
         Arrival(direct.paths_m[heard], direct.amplitudes[heard]),
         timing_error_m * (known_m is None),
         left_out,

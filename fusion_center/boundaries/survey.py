@@ -22,7 +22,7 @@ from hydrofix.fusion_center.boundaries.search import Search
 from hydrofix.fusion_center.boundaries.unet import UNet, evidence, load_unet
 
 GREYS = 16
-"""Enough to look at, and a third of the size of 256."""
+"""Enough to look at, and compresses better than 256."""
 
 
 @dataclass(frozen=True)

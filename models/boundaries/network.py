@@ -15,7 +15,7 @@ class UNetwork(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         fine, middle, coarse = WIDTHS
-        # Four pixels become channels of one, which loses nothing and saves most of the work.
+        # Starting at half resolution saves most of the work. The head gives back four pixels each.
         self.down_fine = _convolutions(channels, fine, first_size=4, stride=2)
         self.down_middle = _convolutions(fine, middle)
         self.bottom = _convolutions(middle, coarse)

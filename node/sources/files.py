@@ -14,7 +14,7 @@ from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S
 from hydrofix.core.recordings import Recording, find_recordings
 from hydrofix.core.site import Site
-from hydrofix.core.takes import Take, assign_recordings, owners_of, single_take
+from hydrofix.core.takes import Take, assign_recordings, owners_of, single_take, span_s
 from hydrofix.node.sources.base import Heard
 
 REPLAY_FILE = ".replay"
@@ -41,8 +41,7 @@ class FileSource:
         recordings = find_recordings(inputs, site.zone)
         takes = _choose_takes(site, node_ids, recordings, channels)
         # Other nodes' files count too, so that all who are given them agree on the start.
-        first_s = min(one.start_s or 0 for one in recordings)
-        last_s = max((one.start_s or 0) + one.duration_s for one in recordings)
+        first_s, last_s = span_s(recordings)
         shift_s = (
             self._agree_shift_s(site, first_s, last_s) if start_s is None else start_s - first_s
         )

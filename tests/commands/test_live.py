@@ -16,6 +16,7 @@ from hydrofix.node.link import Link
 from support.audio import audio_of, simulation
 from support.network import query, stored_frames
 from support.processes import results, wait_until
+from support.sites import edited
 
 TEN = ",".join(f"h{number}" for number in range(1, 11))
 
@@ -100,10 +101,9 @@ def test_the_bridge_plays_faster_than_real_time(site, start, loud_vessel):
 
 @pytest.mark.parametrize("encrypt", ["true", "false"])
 def test_malformed_messages_are_counted_and_the_rest_still_pass(site, start, feed, encrypt):
-    file = site.folder / "site.toml"
-    file.write_text(file.read_text().replace("[network]", f"[network]\nencrypt = {encrypt}"))
-    start("fusion", file).await_log("Listening")
-    with closing(Link(hydrofix.load_site(file), "h3", Clock())) as link:
+    site = edited(site, "[network]", f"[network]\nencrypt = {encrypt}")
+    start("fusion", site.folder).await_log("Listening")
+    with closing(Link(site, "h3", Clock())) as link:
         for parts in ([b""], [b"\xc1junk"], [b"two", b"parts"]):
             link.socket.send_multipart(parts)
         link.maintain(fault="testing")

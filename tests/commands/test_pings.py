@@ -15,6 +15,7 @@ from PIL import Image
 from support.audio import audio_of, simulation
 from support.network import Feed, query
 from support.processes import refusal, results, run
+from support.sites import edited
 
 TEN = ",".join(f"h{number}" for number in range(1, 11))
 TRUE_M = [3, 6, 6.5, 7]
@@ -131,8 +132,7 @@ def test_boundaries_reads_a_file_per_node_or_per_ping_and_draws(tank, tmp_path):
 
 def test_train_boundaries_makes_a_model_that_a_site_can_name(tank, tmp_path):
     results("train-boundaries", tank.folder / "own.onnx", "--updates", 3)
-    file = tank.folder / "site.toml"
-    file.write_text(file.read_text().replace("[ping]", '[ping]\nmodel = "own.onnx"'))
-    results("sim", file, "--render", tmp_path / "audio", "--duration", 1)
-    (result,) = results("boundaries", file, tmp_path / "audio")
+    edited(tank, "[ping]", '[ping]\nmodel = "own.onnx"')
+    results("sim", tank.folder, "--render", tmp_path / "audio", "--duration", 1)
+    (result,) = results("boundaries", tank.folder, tmp_path / "audio")
     assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)

@@ -11,6 +11,7 @@ import scene
 from hydrofix import UserError, find_boundaries, load_site
 from hydrofix.core.waveform import chirp, waveform
 from hydrofix.sim_bridge.walls import arrivals
+from support.sites import edited
 
 RATE_HZ = scene.RATE_HZ
 
@@ -21,13 +22,6 @@ def drawn(seed=0, snr_db=20, walls=2):
 
 def ranges_m(boundaries):
     return sorted(boundary.range_m for boundary in boundaries)
-
-
-def edited(site, old, new):
-    file = site.folder / "site.toml"
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-    return load_site(file)
 
 
 def pinged(folder, receivers_m, emitter_m, walls, ping="", top="", noise=0.03, survey_error_m=0):

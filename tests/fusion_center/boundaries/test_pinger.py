@@ -12,6 +12,7 @@ from hydrofix.fusion_center.boundaries.pinger import LEAD_S, Pinger
 from hydrofix.fusion_center.boundaries.survey import Surveyor
 from hydrofix.node.ring import Ring
 from support.audio import START_S, audio_of, fixes_of, levels_of, simulation
+from support.sites import edited
 
 TRUE_M = [3, 6, 6.5, 7]
 
@@ -66,9 +67,7 @@ def test_the_deadline_ends_the_wait_for_a_node_and_a_gap_is_never_spliced(tank):
 
 
 def test_a_schedule_waits_for_enough_nodes_and_keeps_its_pace(tank):
-    file = tank.folder / "site.toml"
-    file.write_text(file.read_text().replace("# every_s = 60", "every_s = 20"))
-    pinger, begun_s = Pinger(load_site(file)), []
+    pinger, begun_s = Pinger(edited(tank, "# every_s = 60", "every_s = 20")), []
     for now_s in range(60):
         if pinger.begin(now_s, tank.node_ids[:now_s]):
             begun_s.append(now_s)

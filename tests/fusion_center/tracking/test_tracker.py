@@ -12,6 +12,7 @@ from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.fusion_center.networks import PRETRAINED
 from hydrofix.fusion_center.tracking.tracker import Tracker
 from support.audio import audio_of, fixes_of, levels_of, simulation, sine
+from support.sites import edited
 
 VESSEL = {"route_m": [[-120, -70], [120, 70]], "speed_mps": 4, "level_db": 155}
 
@@ -29,13 +30,6 @@ def levels_db(harbour, audio):
 def errors_m(site, fixes):
     truth_m = simulation(site, vessel=[VESSEL]).truth_m
     return [math.dist(fix.position_m, truth_m(fix.time_s)) for fix in fixes]
-
-
-def edited(site, old, new):
-    file = site.folder / "site.toml"
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-    return load_site(file)
 
 
 @pytest.mark.parametrize("dead", [[], [0, 5, 8], [4, 7, 2]])
