@@ -16,7 +16,12 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/tracking/harbour.py --peers
+	$(BIN)/python benchmarks/tracking/robustness.py
+	$(BIN)/python benchmarks/tracking/spirals.py
+	$(BIN)/python benchmarks/tracking/sweep.py
+	$(BIN)/python benchmarks/tracking/surveys.py
+	$(BIN)/python benchmarks/tracking/layouts.py
 	$(BIN)/python benchmarks/live.py
 	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/boundaries/figures.py

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hydrofix.core.arrays import Complexes, Floats
+from hydrofix.core.arrays import Booleans, Complexes, Floats
 
 FRAMES_PER_SECOND = 25
 FRAME_S = 1 / FRAMES_PER_SECOND
@@ -82,19 +82,23 @@ def levels_db(records: Records) -> Floats:
     return levels
 
 
+def usable(records: Records) -> Booleans:
+    """Present, unclipped and not silent."""
+    return np.asarray(records["flags"] | Flag.GAP.value == Flag.PRESENT | Flag.GAP)
+
+
 def pool_db(records: Records) -> Floats:
     """The mean levels of a step's frames (..., frames), shaped (..., 7).
 
     Frames far above the median are left out: a ping, a shrimp or a shackle is no vessel. The
-    result is NaN unless half the frames are present, unclipped and not silent.
+    result is NaN unless half the frames are usable.
     """
     levels = levels_db(records)
-    usable = (records["flags"] | Flag.GAP.value == Flag.PRESENT | Flag.GAP)[..., None]
-    usable = usable & ~np.isnan(levels)
-    count = usable.sum(axis=-2)
-    ordered = np.sort(np.where(usable, levels, np.inf), axis=-2)
+    sound = usable(records)[..., None] & ~np.isnan(levels)
+    count = sound.sum(axis=-2)
+    ordered = np.sort(np.where(sound, levels, np.inf), axis=-2)
     median = np.take_along_axis(ordered, np.maximum(count - 1, 0)[..., None, :] // 2, axis=-2)
-    steady = usable & (levels <= median + TRANSIENT_DB)
+    steady = sound & (levels <= median + TRANSIENT_DB)
     mean = levels.sum(axis=-2, where=steady) / np.maximum(steady.sum(axis=-2), 1)
     return np.where(2 * count >= records.shape[-1], mean, np.nan).astype(np.float32)
 

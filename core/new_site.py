@@ -32,12 +32,13 @@ def create_site(
         text = text[: text.index("[[node]]")] + "\n".join(map(_node_table, read_nodes(nodes_file)))
         text = _with_value(text, "name", folder.resolve().name)
         site = check_settings(tomllib.loads(text), Site, nodes_file)
-        if len(site.nodes) > 1 and np.ptp(site.positions_m[:, :2], axis=0).max() < 0.05:
+        placed = site.placed
+        if placed and len(site.nodes) > 1 and np.ptp(site.positions_m[:, :2], axis=0).max() < 0.05:
             raise UserError(
                 f"The nodes in {nodes_file} lie within 5 cm of each other. "
                 "If the columns hold degrees, head them lat, lon and depth."
             )
-        deepest_m = -site.positions_m[:, 2].min()
+        deepest_m = -site.positions_m[:, 2].min() if placed else 0
         if deepest_m > site.sea.depth_m:
             text = _with_value(text, "depth_m", math.ceil(deepest_m) + 1)
     for key, value in changes.items():

@@ -47,6 +47,12 @@ class Node(Hydrophone):
     lat: Latitude | None = None
     lon: Longitude | None = None
     depth_m: NotNegative | None = None
+    trim_db: float = Field(default=0, ge=-60, le=60)
+    """What `hydrofix calibrate` found. The tracker adds it, so nodes and stored levels stay raw."""
+
+    @property
+    def placed(self) -> bool:
+        return self.position_m is not None or self.lat is not None
 
     @field_validator("id", mode="before")
     @classmethod
@@ -61,7 +67,7 @@ class Node(Hydrophone):
     @model_validator(mode="after")
     def _placed_once(self) -> Self:
         given = [value is not None for value in (self.lat, self.lon, self.depth_m)]
-        if not (all(given) if self.position_m is None else not any(given)):
+        if any(given) and not (all(given) and self.position_m is None):
             raise ValueError("give either position_m, or lat, lon and depth_m")
         return self
 
@@ -85,6 +91,11 @@ class Network(Settings):
 class Tracking(Settings):
     model: Path | None = None
     step_s: float = 1.0
+    lowest_hz: Literal[125, 250, 500] = 500
+    features: Literal["power", "covariance"] = "power"
+    coverage_m: (
+        Annotated[list[tuple[float, float]], Field(min_length=3, max_length=1000)] | None
+    ) = None
 
     @field_validator("step_s")
     @classmethod
@@ -148,6 +159,9 @@ class Target(Settings):
     depth_m: Positive = 2
     speed_mps: Span = (1, 5)
     level_db: Span = (140, 170)
+    depth_range_m: Span | None = None
+    source: Literal["vessel", "tone"] = "vessel"
+    route: Literal["tour", "spiral"] = "tour"
 
 
 class Site(Settings):
@@ -167,7 +181,7 @@ class Site(Settings):
     target: Target = Field(default_factory=Target)
     nodes: list[Node] = Field(alias="node", min_length=1, max_length=MAX_NODES)
 
-    _folder: Path = PrivateAttr(default=Path())
+    _file: Path = PrivateAttr(default=Path(SITE_FILE))
 
     @field_validator("version", mode="before")
     @classmethod
@@ -191,10 +205,23 @@ class Site(Settings):
             )
         if self.tone_hz is not None and not low_hz <= self.tone_hz <= high_hz:
             raise ValueError("tone_hz must lie within band_hz")
+        if self.tone_hz is None and self.target.source == "tone":
+            raise ValueError('a [target] with source = "tone" needs tone_hz')
+        if self.tone_hz is None and self.tracker.features == "covariance":
+            raise ValueError("covariance features need tone_hz, so that all nodes report one bin")
+        shallowest_m, deepest_m = self.target.depth_range_m or (self.target.depth_m,) * 2
+        if not 0 < shallowest_m <= self.target.depth_m <= deepest_m:
+            raise ValueError(
+                "[target]'s depth_range_m must start below the surface, and hold its depth_m"
+            )
         # Key files are named after nodes, and some file systems ignore case.
         name, count = Counter(node.id.casefold() for node in self.nodes).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} nodes have the id {name}. Give each its own")
+        if not any(node.placed for node in self.nodes):
+            return self
+        if lost := next((node for node in self.nodes if not node.placed), None):
+            raise ValueError(f"node {lost.id}: give either position_m, or lat, lon and depth_m")
         if self.origin is None and len({node.lat is None for node in self.nodes}) > 1:
             raise ValueError("to mix position_m with lat and lon, set origin")
         if stray := find_stray(self.positions_m):
@@ -207,7 +234,24 @@ class Site(Settings):
 
     @property
     def folder(self) -> Path:
-        return self._folder
+        return self._file.parent
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    def with_models(
+        self, tracker: str | PathLike[str] | None = None, ping: str | PathLike[str] | None = None
+    ) -> Self:
+        """With these ONNX files in place of its own."""
+        changes = {
+            key: (self.tracker if key == "tracker" else self.required_ping).model_copy(
+                update={"model": Path(path).absolute()}
+            )
+            for key, path in {"tracker": tracker, "ping": ping}.items()
+            if path
+        }
+        return self.model_copy(update=changes) if changes else self
 
     @property
     def required_ping(self) -> Ping:
@@ -233,9 +277,23 @@ class Site(Settings):
             return None
         return LocalFrame(anchor.lat, anchor.lon)
 
+    @property
+    def placed(self) -> bool:
+        """Whether the nodes have positions, which a tracker learnt from a survey can do without."""
+        return self.nodes[0].placed
+
+    @cached_property
+    def trims_db(self) -> Floats:
+        return np.array([node.trim_db for node in self.nodes], np.float32)
+
     @cached_property
     def positions_m(self) -> Floats:
         """East, north and up, shaped (nodes, 3)."""
+        if not self.placed:
+            raise UserError(
+                f"The nodes of site {self.name} have no positions. Give each position_m, or lat, "
+                "lon and depth_m. Only `hydrofix train` on measurements can do without."
+            )
         return np.array([self._position_m(node) for node in self.nodes])
 
     def _position_m(self, node: Node) -> tuple[float, float, float]:
@@ -265,5 +323,5 @@ def load_site(path: str | PathLike[str]) -> Site:
     if not file.exists():
         raise UserError(f"There is no site at {file}. `hydrofix init DIR` makes one.")
     site = read_settings(file, Site)
-    site._folder = file.parent
+    site._file = file
     return site

@@ -19,18 +19,6 @@ _PLACE_COLUMNS = ("x", "y", "z", "lat", "lon", "depth")
 
 
 @dataclass(frozen=True, slots=True)
-class TruthTable:
-    """Where vessels really were. Rows that share a time are several vessels."""
-
-    time_s: Floats
-    """(rows,), sorted."""
-    position: Floats
-    """(rows, 2), NaN where there was no vessel."""
-    geographic: bool
-    """Whether a position is lat, lon in degrees rather than x, y in metres."""
-
-
-@dataclass(frozen=True, slots=True)
 class LevelRow:
     time_s: float
     level_db: Floats
@@ -39,10 +27,12 @@ class LevelRow:
 
 
 def read_nodes(path: Path) -> list[dict[str, object]]:
-    """Read `id,x,y,z` or `id,lat,lon,depth` into the keys of the site file's node entries."""
+    """Read `id,x,y,z`, `id,lat,lon,depth` or `id` alone into the site file's node entries."""
     table = Table(path, ("id", *_PLACE_COLUMNS))
     local = table.find_all("id", "x", "y", "z")
     columns = local or table.find_all("id", "lat", "lon", "depth")
+    if len(table.headings) == 1:
+        columns = table.find_all("id")
     if not columns:
         raise table.header_error("a column is missing. Give id,x,y,z or id,lat,lon,depth.")
     id_column, *place_columns = columns
@@ -57,6 +47,9 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
             raise table.error(
                 row, f"{node_id!r} is also on line {first}. Give each node its own id."
             )
+        if not place_columns:
+            nodes.append({"id": node_id})
+            continue
         place = _read_place(table, row, place_columns, f"node {node_id}", geographic=not local)
         if local:
             nodes.append({"id": node_id, "position_m": tuple(place)})
@@ -70,8 +63,8 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
     return nodes
 
 
-def read_truth(path: Path, zone: tzinfo = UTC) -> TruthTable:
-    """Read `time,x,y` or `time,lat,lon`, ignoring other columns. Bare times are in `zone`."""
+def read_truth_table(path: Path, zone: tzinfo) -> tuple[Floats, bool]:
+    """Rows of `time,x,y` or of `time,lat,lon`, and whether it is the latter. Blanks are NaN."""
     table = Table(path, ("time", *_PLACE_COLUMNS))
     local = table.find_all("time", "x", "y")
     columns = local or table.find_all("time", "lat", "lon")
@@ -88,9 +81,7 @@ def read_truth(path: Path, zone: tzinfo = UTC) -> TruthTable:
             values.extend(
                 _read_place(table, row, place_columns, "the vessel", geographic=not local)
             )
-    rows = np.frombuffer(values).reshape(-1, 3)
-    order = np.argsort(rows[:, 0], kind="stable")
-    return TruthTable(rows[order, 0], rows[order, 1:], geographic=not local)
+    return np.frombuffer(values).reshape(-1, 3), not local
 
 
 def read_levels(path: Path, node_ids: Sequence[str], zone: tzinfo = UTC) -> Iterator[LevelRow]:

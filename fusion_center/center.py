@@ -1,6 +1,7 @@
 """The fusion center's logic, with no sockets: it is given messages and the time."""
 
 import logging
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,12 +12,14 @@ from hydrofix.core.times import format_time
 from hydrofix.fusion_center.health import NodeHealth
 from hydrofix.fusion_center.store import Delivery
 from hydrofix.fusion_center.tracking.aligner import Aligner
-from hydrofix.fusion_center.tracking.fix import Fix
-from hydrofix.fusion_center.tracking.tracker import DEAF, Tracker
+from hydrofix.fusion_center.tracking.fix import Fix, Reason
+from hydrofix.fusion_center.tracking.phases import Phases
+from hydrofix.fusion_center.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
 MAX_ACK_SPANS = 1000
+WARN_EVERY_S = 600
 START_UP_S = 10
 """Nodes are not reported missing until they have had this long to dial."""
 
@@ -29,6 +32,9 @@ class Center:
         self._step_s = site.tracker.step_s
         self.drowned_s: deque[tuple[float, float]] = deque(maxlen=10)
         """Spans in which a ping would be taken for a vessel, and no step is tracked."""
+        tone_hz = tracker.model.contract.tone_hz if tracker else None
+        self._phases = Phases(tone_hz) if tone_hz else None
+        self._warned_s = -math.inf
         self.aligner = Aligner(site, now_s)
         self.health = {node_id: NodeHealth() for node_id in site.node_ids}
 
@@ -50,6 +56,8 @@ class Center:
             return None
         if isinstance(message, wire.Status):
             health.note_status(message, now_s)
+            if self._phases:
+                self._phases.note(node_id, message)
             return wire.Echo(message.sent_s, now_s)
         if isinstance(message, wire.Piece):
             return message
@@ -62,10 +70,16 @@ class Center:
         return Delivery(node_id, message)
 
     def fixes(self, now_s: float) -> Iterator[Fix]:
-        for end_s, levels_db in self.aligner.close_steps(now_s):
-            drowned = any(a < end_s and end_s - self._step_s < b for a, b in self.drowned_s)
-            if self._tracker and not drowned:
-                yield self._tracker.step(end_s, levels_db)
+        for step in self.aligner.close_steps(now_s):
+            start_s = step.end_s - self._step_s
+            if not self._tracker or any(a < step.end_s and start_s < b for a, b in self.drowned_s):
+                continue
+            self._tracker.untimed = self._phase_faults(now_s)
+            fix = self._tracker.step(*step)
+            if fix.reason is Reason.UNCALIBRATED and abs(now_s - self._warned_s) > WARN_EVERY_S:
+                self._warned_s = now_s
+                log.warning("Fixes are unreliable: %s.", fix.reason)
+            yield fix
 
     def streaming(self, now_s: float) -> list[str]:
         return [node_id for node_id, health in self.health.items() if health.is_streaming(now_s)]
@@ -73,15 +87,22 @@ class Center:
     def report(self, now_s: float, store_fault: str | None) -> dict[str, Any]:
         """The feed's health message. Each change in a node's state is also logged."""
         nodes = {node_id: health.as_json(now_s) for node_id, health in self.health.items()}
+        faults = self._phase_faults(now_s) | (self._tracker.faults if self._tracker else {})
+        noise_db = self._tracker.noise_db if self._tracker else {}
         for node_id, node in nodes.items():
-            if self._tracker and node_id in self._tracker.deaf:
-                node["fault"] = node["fault"] or DEAF
+            node |= {
+                "fault": node["fault"] or faults.get(node_id),
+                "noise_db": noise_db.get(node_id),
+            }
             starting = node["fault"] and abs(now_s - self._started_s) < START_UP_S
             if node["fault"] != self._faults.get(node_id, "") and not starting:
                 self._faults[node_id] = node["fault"]
                 log.info("%s: %s.", node_id, node["fault"] or "healthy")
         time = format_time(now_s)
         return {"type": "health", "time": time, "nodes": nodes, "store_fault": store_fault}
+
+    def _phase_faults(self, now_s: float) -> dict[str, str]:
+        return self._phases.faults(self.streaming(now_s)) if self._phases else {}
 
 
 def acknowledgements(deliveries: Iterable[Delivery]) -> Iterator[tuple[str, wire.Ack]]:

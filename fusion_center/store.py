@@ -11,12 +11,12 @@ import numpy as np
 from hydrofix.core import wire
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Records
+from hydrofix.fusion_center.archive import FORMAT_VERSION, format_version
 from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
 from hydrofix.fusion_center.tracking.fix import Fix
 
-APPLICATION_ID = 0x48594458
-FORMAT_VERSION = 1
-SCHEMA = Path(__file__).with_name("schema.sql")
+MIGRATIONS = Path(__file__).with_name("migrations")
+"""N.sql makes format version N from the one before."""
 
 Result = Fix | Outcome
 
@@ -31,9 +31,9 @@ class Store:
         self.path = path
         try:
             self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
-            if not self._db.execute("SELECT 1 FROM sqlite_schema").fetchone():
-                self._db.executescript(SCHEMA.read_text())
-            self._check_format()
+            is_new = not self._db.execute("SELECT 1 FROM sqlite_schema").fetchone()
+            for version in range(0 if is_new else format_version(self._db, path), FORMAT_VERSION):
+                self._db.executescript((MIGRATIONS / f"{version + 1}.sql").read_text())
             self._db.execute("PRAGMA journal_mode = WAL")
             # Nodes forget what is acknowledged, so a commit must survive a power cut.
             self._db.execute("PRAGMA synchronous = FULL")
@@ -54,7 +54,7 @@ class Store:
                 np.copyto(slots, records, where=slots["flags"] == 0)
         with self._db:
             self._db.executemany(
-                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_fix_row(one) for one in results if isinstance(one, Fix)),
             )
             self._db.executemany(
@@ -76,17 +76,6 @@ class Store:
         ).fetchone()
         return np.frombuffer(row[0], RECORD).copy() if row else np.zeros(FRAMES_PER_SECOND, RECORD)
 
-    def _check_format(self) -> None:
-        ((application, version),) = self._db.execute(
-            "SELECT * FROM pragma_application_id, pragma_user_version"
-        )
-        if application != APPLICATION_ID:
-            raise UserError(
-                f"{self.path} is another program's database. Name another with --database."
-            )
-        if version > FORMAT_VERSION:
-            raise UserError(f"{self.path} was written by a newer hydrofix. Upgrade hydrofix.")
-
 
 def _ping_row(outcome: Outcome) -> tuple[object, ...]:
     return outcome.time_s, json.dumps(outcome.message), *map(outcome.pngs.get, IMAGES)
@@ -104,4 +93,7 @@ def _fix_row(fix: Fix) -> tuple[object, ...]:
         both,
         north,
         *(fix.lat_lon or (None,) * 2),
+        fix.speed_mps,
+        fix.course_deg,
+        fix.reason,
     )

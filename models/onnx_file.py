@@ -10,7 +10,7 @@ import onnx
 import torch
 from pydantic import BaseModel
 
-from hydrofix.core.contract import METADATA_KEY
+from hydrofix.models.stamp import save_with
 
 
 def write_onnx(
@@ -32,11 +32,10 @@ def write_onnx(
             output_names=outputs,
             opset_version=17,
             dynamo=False,
+            do_constant_folding=False,  # so that the weights keep their names, for fine-tuning
         )
-    model = onnx.load_from_string(buffer.getvalue())
-    onnx.helper.set_model_props(model, {METADATA_KEY: contract.model_dump_json()})
     draft = path.with_suffix(".part")
-    draft.write_bytes(model.SerializeToString())
+    save_with(onnx.load_from_string(buffer.getvalue()), contract, draft)
     if path.exists():
         shutil.copy2(path, path.with_suffix(".previous.onnx"))
     draft.replace(path)

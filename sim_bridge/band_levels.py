@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from hydrofix.core.arrays import Floats
+from hydrofix.core.arrays import Complexes, Floats
 from hydrofix.core.frames import BIN_HZ, band_bins, bands_hz
-from hydrofix.sim_bridge.channel import Channel, ambient_noise_db
-from hydrofix.sim_bridge.vessel import Signature
+from hydrofix.sim_bridge.channel import ambient_noise_db
+from hydrofix.sim_bridge.vessel import Signature, Tone
 
 
 class BandModel:
@@ -15,21 +15,23 @@ class BandModel:
     def __init__(self, band_hz: tuple[float, float]) -> None:
         self._band_hz = band_hz
         bands = [band_bins(*edges) for edges in bands_hz(band_hz)]
-        self._bins = max(band.stop for band in bands)
-        self._members = np.zeros((self._bins, len(bands)), np.float32)
+        self.bins = max(band.stop for band in bands)
+        self.frequency_hz = np.arange(self.bins, dtype=float) * BIN_HZ
+        self._members = np.zeros((self.bins, len(bands)), np.float32)
         for column, band in enumerate(bands):
             self._members[band, column] = 1
 
-    def received(
-        self, channel: Channel, signature: Signature, range_m: Floats, time_s: float
-    ) -> Floats:
-        """From a vessel of 0 dB at ranges (..., links), shaped (..., links, 7)."""
-        response = channel.response(range_m, time_s, BIN_HZ, self._bins)
-        radiated = signature.bin_powers(self._band_hz, self._bins).astype(np.float32)
+    def received(self, response: Complexes, signature: Signature | Tone) -> Floats:
+        """From a source of 0 dB through responses (..., bins), shaped (..., 7)."""
+        radiated = signature.bin_powers(self._band_hz, self.bins).astype(np.float32)
         return np.asarray(abs(response) ** 2 @ (self._members * radiated[:, None]))
 
+    def noise(self, density: Floats) -> Floats:
+        """From spectral densities (..., bins), shaped (..., 7)."""
+        return np.asarray(density * BIN_HZ @ self._members)
+
     def ambient(self, noise_db: float) -> Floats:
-        return np.asarray(self._ambient_bins(noise_db) @ self._members)
+        return self.noise(self._ambient_density(noise_db))
 
     def scatter_db(self, frames: int) -> Floats:
         """The standard deviation of a band's level, in dB, once pooled over frames of noise."""
@@ -41,11 +43,10 @@ class BandModel:
 
     def _freedom(self) -> Floats:
         """A band's power in one frame is about gamma distributed, with this shape."""
-        powers = self._ambient_bins(0)
+        powers = self._ambient_density(0)
         bins = (powers @ self._members) ** 2 / (powers**2 @ self._members)
         # A Hann window ties each bin to its neighbours, so about half are independent.
         return np.asarray(bins / 1.94 + 0.35)
 
-    def _ambient_bins(self, noise_db: float) -> Floats:
-        frequency_hz = np.arange(self._bins, dtype=float) * BIN_HZ
-        return 10 ** (ambient_noise_db(noise_db, frequency_hz) / 10) * BIN_HZ
+    def _ambient_density(self, noise_db: float) -> Floats:
+        return 10 ** (ambient_noise_db(noise_db, self.frequency_hz) / 10)

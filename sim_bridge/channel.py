@@ -25,6 +25,7 @@ BOTTOM_VARIANCE_M2 = 0.5625
 """Both at θ = 1."""
 SCATTER_MEMORY_S = 1 / (np.pi * 5e-4)
 GEOMETRY_MEMORY_S = -6 / np.log(0.9)
+TIDE_PERIOD_S = 12.42 * 3600
 CLEARANCE_M = 0.05
 ECHO_ABSORPTION_AT_HZ = 2000
 TAP_GRID_HZ = 96_000
@@ -41,9 +42,11 @@ class Water:
     theta: float
     steady_share: float = 0.5
     intra_paths: int = 20
+    tide_m: float = 0
+    """From low water to high."""
 
     @classmethod
-    def of(cls, site: Site, sea: Sea) -> Self:
+    def of(cls, site: Site, sea: Sea, tide_m: float = 0) -> Self:
         for node_id, (_, _, up_m) in zip(site.node_ids, site.positions_m, strict=True):
             if not -sea.depth_m <= up_m <= 0:
                 raise UserError(
@@ -53,7 +56,9 @@ class Water:
         medium = Medium(
             site.sound_speed_mps, sea.bottom_speed_mps, sea.bottom_density_kgpm3, sea.spreading
         )
-        return cls(medium, sea.depth_m, sea.theta)
+        if tide_m >= sea.depth_m:
+            raise UserError(f"A tide_m of {tide_m:g} is too much for {sea.depth_m:g} m of water.")
+        return cls(medium, sea.depth_m, sea.theta, tide_m=tide_m)
 
 
 class Channel:
@@ -67,7 +72,7 @@ class Channel:
         rng: np.random.Generator,
     ) -> None:
         self.water = water
-        self._source_depth_m = source_depth_m
+        self.source_depth_m = source_depth_m
         self._receiver_depths_m = receiver_depths_m
         links = len(receiver_depths_m)
         self._geometry = Wander(rng, (4, links), GEOMETRY_MEMORY_S)
@@ -96,13 +101,14 @@ class Channel:
         # Heights stay within ±θ and range within ±10 θ; a tank cannot heave like a sea.
         scale_m = water.theta * min(1.0, water.depth_m / 10)
         surface_m, source_rise_m, receiver_rise_m = scale_m * np.tanh(offsets[:3])
-        depth_m = water.depth_m + surface_m
+        tide_m = water.tide_m / 2 * np.sin(2 * np.pi * time_s / TIDE_PERIOD_S)
+        depth_m = water.depth_m + surface_m + tide_m
         # Nor does a shallow source leave the water.
-        source_shift_m = (surface_m - source_rise_m) * min(1.0, self._source_depth_m / 2)
+        source_shift_m = (surface_m - source_rise_m) * min(1.0, self.source_depth_m / 2)
         source_m, receiver_m = np.clip(
             [
-                self._source_depth_m + source_shift_m,
-                self._receiver_depths_m + surface_m - receiver_rise_m,
+                self.source_depth_m + source_shift_m,
+                self._receiver_depths_m + surface_m + tide_m - receiver_rise_m,
             ],
             CLEARANCE_M,
             depth_m - CLEARANCE_M,

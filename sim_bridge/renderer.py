@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
-from hydrofix.core.arrays import Samples
+from hydrofix.core.arrays import Floats, Samples
 from hydrofix.core.blocks import Block
-from hydrofix.core.frames import FRAME_S
+from hydrofix.core.frames import FRAME_S, LOWEST_HZ
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.channel import Water, ambient_noise_db
 from hydrofix.sim_bridge.pings import Pings
@@ -32,24 +32,45 @@ class Simulation:
         self._sea = site.sea.model_copy(update=changes)
         self._pings = Pings(site, self._sea, self.rate_hz) if site.ping else None
         self._done = 0
-        water = Water.of(site, self._sea)
+        water = Water.of(site, self._sea, scenario.tide_m)
         self._for_noise, for_gains, for_voyages = np.random.default_rng(seed).spawn(3)
         self.voyages = [
             Voyage(site, water, passage, self.rate_hz, *for_voyages.spawn(1))
             for passage in scenario.passages
         ]
-        gains_db = for_gains.normal(0, scenario.gain_error_db, len(site.nodes))
-        gains_db -= [site.full_scale_db(node_id) for node_id in site.node_ids]
+        self.gain_errors_db = _gain_errors_db(site, scenario, for_gains)
+        self._noises = [
+            (noise, [site.index_of(node_id) for node_id in noise.nodes or site.node_ids])
+            for noise in scenario.noises
+        ]
+        gains_db = self.gain_errors_db - [site.full_scale_db(node_id) for node_id in site.node_ids]
         self._per_micropascal = (10 ** (gains_db[:, None] / 20)).astype(np.float32)
 
-    def truth_m(self, time_s: float) -> Position | None:
-        """Where the vessel is, this long after the start."""
+    def vessels_m(self, time_s: float) -> list[Position]:
+        """Where the vessels are, this long after the start."""
+        places = []
         for voyage in self.voyages:
             # A fix is timed by its step's end, so a spell includes its end and not its start.
             if voyage.onset_s < time_s <= voyage.passage.end_s:
                 east_m, north_m = voyage.position_m(time_s).tolist()
-                return east_m, north_m, -voyage.depth_m
-        return None
+                places.append((east_m, north_m, -voyage.depth_m))
+        return places
+
+    def truth_m(self, time_s: float) -> Position | None:
+        """The first of the scenario's vessels that is out."""
+        return next(iter(self.vessels_m(time_s)), None)
+
+    def noise_density(self, time_s: float, frequency_hz: Floats) -> Floats:
+        """What each node hears beside the vessels, in µPa²/Hz: (nodes, frequencies)."""
+        ambient = 10 ** (ambient_noise_db(self._sea.noise_db, frequency_hz) / 10)
+        density = np.tile(ambient, (len(self.site.nodes), 1))
+        for noise, nodes in self._noises:
+            if noise.start_s <= max(time_s, 0) < noise.end_s:
+                octaves = np.log2(np.maximum(frequency_hz, LOWEST_HZ) / 1000)
+                density[nodes] += 10 ** (
+                    (noise.level_db + noise.slope_db_per_octave * octaves) / 10
+                )
+        return density
 
     def blocks(self, start_s: float, frames: int = 1) -> Iterator[Block]:
         """Blocks of 40 ms frames, with a channel for each node. They can be taken only once."""
@@ -87,8 +108,6 @@ class Simulation:
         # A frame of room before the stretch, and one and a half after it, for the filter's tails.
         size = scipy.fft.next_fast_len(frame + 2 * hop + 3 * frame // 2, real=True)
         frequency_hz = scipy.fft.rfftfreq(size, 1 / self.rate_hz)
-        density = 10 ** (ambient_noise_db(self._sea.noise_db, frequency_hz) / 10)
-        noise_colour = np.sqrt(density * self.rate_hz / 2).astype(np.float32)
         window = np.hanning(2 * hop + 1)[:-1].astype(np.float32)
 
         def transform(stretch: Samples) -> np.typing.NDArray[np.complex64]:
@@ -100,6 +119,9 @@ class Simulation:
         latest = {voyage: np.zeros((nodes, hop), np.float32) for voyage in self.voyages}
         for index in itertools.count(-RUN_IN_HOPS):
             time_s = index * hop_s
+            if self._noises or index == -RUN_IN_HOPS:
+                density = self.noise_density(time_s, frequency_hz)
+                noise_colour = np.sqrt(density * self.rate_hz / 2).astype(np.float32)
             white = self._for_noise.standard_normal((nodes, hop), np.float32)
             spectrum = transform(white) * noise_colour
             for voyage in self.voyages:
@@ -115,3 +137,13 @@ class Simulation:
             for part, number in enumerate((2 * index - 3, 2 * index - 2)):
                 if number >= 0:
                     yield pending[:, part * frame : (part + 1) * frame]
+
+
+def _gain_errors_db(site: Site, scenario: Scenario, rng: np.random.Generator) -> Floats:
+    """How much too loud each node reads. Unless the scenario says, by what `calibrate` found."""
+    if not (scenario.gain_error_db or scenario.gain_errors_db):
+        return -site.trims_db
+    errors_db = rng.normal(0, scenario.gain_error_db, len(site.nodes))
+    for node_id, error_db in scenario.gain_errors_db.items():
+        errors_db[site.index_of(node_id)] = error_db
+    return errors_db

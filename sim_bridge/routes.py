@@ -8,6 +8,11 @@ from scipy.spatial import ConvexHull, QhullError
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
+from hydrofix.core.geometry import radius_m
+from hydrofix.core.site import Site
+
+SPIRAL_STEPS = 50
+SPIRAL_STEP_S = 6.0
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,23 @@ class Route:
         return np.asarray(np.arctan2(moved_m[..., 1], moved_m[..., 0]))
 
 
-def coverage_m(positions_m: Floats) -> Floats:
-    """The area inside the array: its convex hull, as anticlockwise corners (n, 2)."""
+def coverage_m(site: Site) -> Floats:
+    """The convex area to track in, as anticlockwise corners (n, 2). By default, the array's."""
+    if site.tracker.coverage_m:
+        return hull_m(np.array(site.tracker.coverage_m), "The corners of coverage_m")
+    if site.target.route == "spiral":
+        around = np.exp(2j * np.pi * np.arange(24) / 24) * 2.2 * _array_radius_m(site)
+        return np.asarray(np.c_[around.real, around.imag] + site.positions_m[:, :2].mean(axis=0))
+    return hull_m(site.positions_m[:, :2], "The nodes")
+
+
+def hull_m(points_m: Floats, what: str) -> Floats:
     try:
-        return positions_m[ConvexHull(positions_m[:, :2]).vertices, :2]
+        return points_m[ConvexHull(points_m).vertices]
     except QhullError:
         raise UserError(
-            "The nodes enclose no area to track in. It takes three or more, not all in one line."
+            f"{what} enclose no area to track in. It takes three or more, not all in one line, or "
+            "the area's corners as coverage_m under [tracker]."
         ) from None
 
 
@@ -66,3 +81,27 @@ def random_tour(
         loop = np.stack([loop + cut * leg, loop + (1 - cut) * leg], axis=1).reshape(-1, 3)
     corners_m = np.vstack([loop[:, :2], loop[:1, :2]])
     return Route.through(corners_m, np.maximum(loop[:, 2], 1e-6), repeats=True)
+
+
+def random_spirals_m(rng: np.random.Generator, count: int, array_m: float = 1000) -> Floats:
+    """The tracking paper's spirals about the origin, for an array of that radius: (count, 51, 2).
+
+    Each doubles its radius within at most one turn. The paper's text gives another formula; this
+    is the one that its results come from.
+    """
+    start_m = array_m * rng.uniform(0.1, 1.1, (count, 1))
+    turn_rad, phase_rad = rng.uniform(0, 2 * np.pi, (2, count, 1))
+    along = np.linspace(0, 1, SPIRAL_STEPS + 1)
+    points = start_m * (1 + along) * np.exp(1j * (turn_rad * along + phase_rad))
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def random_spiral(rng: np.random.Generator, site: Site) -> Route:
+    """Out along one of the paper's spirals about the array, and back, without end."""
+    (out_m,) = random_spirals_m(rng, 1, _array_radius_m(site))
+    corners_m = np.vstack([out_m, out_m[-2::-1]]) + site.positions_m[:, :2].mean(axis=0)
+    return Route(SPIRAL_STEP_S * np.arange(len(corners_m), dtype=float), corners_m, repeats=True)
+
+
+def _array_radius_m(site: Site) -> float:
+    return radius_m(site.positions_m[:, :2])

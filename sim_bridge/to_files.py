@@ -42,9 +42,11 @@ def _write_truth(simulation: Simulation, path: Path, start_s: int, duration_s: f
         table = csv.writer(file)
         table.writerow(["time", "x", "y", "z"])
         for row in range(int(duration_s / TRUTH_EVERY_S + 1e-6) + 1):
-            place = simulation.truth_m(row * TRUTH_EVERY_S)
-            cells = [f"{metres:.3f}" for metres in place] if place else [""] * 3
-            table.writerow([format_time(start_s + row * TRUTH_EVERY_S), *cells])
+            vessels_m = simulation.vessels_m(row * TRUTH_EVERY_S)
+            for cells in [[f"{metres:.3f}" for metres in place] for place in vessels_m] or [
+                [""] * 3
+            ]:
+                table.writerow([format_time(start_s + row * TRUTH_EVERY_S), *cells])
 
 
 def _write_audio(simulation: Simulation, folder: Path, start_s: int) -> Iterator[float]:

@@ -53,6 +53,20 @@ class Signature:
         return self.cavitation_per_hz(np.arange(bins, dtype=float) * BIN_HZ) * BIN_HZ + lines[:bins]
 
 
+@dataclass(frozen=True)
+class Tone:
+    """The tracking paper's vessel: one line."""
+
+    frequency_hz: float
+
+    def bin_powers(self, band_hz: tuple[float, float], bins: int) -> Floats:
+        """The share in each 25 Hz bin from 0 Hz, as a Hann window spreads it."""
+        apart = np.arange(bins) - self.frequency_hz / BIN_HZ
+        return np.asarray(
+            (np.sinc(apart) + (np.sinc(apart - 1) + np.sinc(apart + 1)) / 2) ** 2 / 1.5
+        )
+
+
 def _hump(frequency_hz: Floats, hump_hz: float, slope_db_per_octave: float) -> Floats:
     """Rises by 6 dB an octave below the hump, and falls at the slope above it."""
     ratio2 = (frequency_hz / hump_hz) ** 2

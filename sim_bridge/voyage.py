@@ -11,9 +11,15 @@ from hydrofix.core.site import Site
 from hydrofix.sim_bridge import sounds
 from hydrofix.sim_bridge.channel import Channel, Water
 from hydrofix.sim_bridge.delay_line import DelayLine
-from hydrofix.sim_bridge.routes import Route, coverage_m, random_points_m, random_tour
+from hydrofix.sim_bridge.routes import (
+    Route,
+    coverage_m,
+    random_points_m,
+    random_spiral,
+    random_tour,
+)
 from hydrofix.sim_bridge.scenario import Passage
-from hydrofix.sim_bridge.vessel import Aspect, Signature
+from hydrofix.sim_bridge.vessel import Aspect, Signature, Tone
 
 DEFAULT_TONE_HZ = 250
 TOUR_WAYPOINTS = 24
@@ -30,20 +36,24 @@ class Voyage:
         # A stream each, so that changing one key of a scenario changes nothing else.
         for_route, for_level, for_sound, for_aspect, for_channel = rng.spawn(5)
         self.passage = passage
-        self.depth_m = passage.depth_m or site.target.depth_m
+        self.level_db = passage.level_db or for_level.uniform(*site.target.level_db)
+        depths_m = site.target.depth_range_m or (site.target.depth_m,) * 2
+        self.depth_m = passage.depth_m or for_level.uniform(*depths_m)
         if self.depth_m >= water.depth_m:
             raise UserError(
                 f"A vessel {self.depth_m:g} m deep is under the bottom, at {water.depth_m:g} m. "
                 "Mend depth_m under [target], [[vessel]] or [sea]."
             )
-        self.level_db = passage.level_db or for_level.uniform(*site.target.level_db)
         self.route = _route(site, passage, for_route)
-        self.signature = Signature.draw(for_sound)
+        source = passage.source or site.target.source
+        self.signature: Signature | Tone = Signature.draw(for_sound)
+        if source == "tone":
+            self.signature = Tone(passage.tone_hz or site.tone_hz or DEFAULT_TONE_HZ)
         self.channel = Channel(water, self.depth_m, -site.positions_m[:, 2], for_channel)
         self._aspect = Aspect.draw(for_aspect, passage.aspect_db)
         self._nodes_m = site.positions_m[:, :2]
         self._speed_of_sound_mps = site.sound_speed_mps
-        self._line = DelayLine(self._sound(site, rate_hz, for_sound), rate_hz)
+        self._line = DelayLine(self._sound(source, site, rate_hz, for_sound), rate_hz)
         # A vessel that is there from the start has been running for a while.
         self.onset_s = passage.start_s or -np.inf
         farthest_m = np.linalg.norm(self.route.corners_m[:, None] - self._nodes_m, axis=-1).max()
@@ -87,20 +97,22 @@ class Voyage:
         gain = (10 ** ((self.level_db + aspect_db[:, None]) / 20)).astype(np.float32)
         return np.asarray(self.channel.response(self.ranges_m(time_s), time_s, bin_hz, bins) * gain)
 
-    def _sound(self, site: Site, rate_hz: int, rng: np.random.Generator) -> sounds.Sound:
-        match self.passage.source:
-            case "vessel":
-                return sounds.vessel(self.signature, site.band_hz, rate_hz, rng)
-            case "tone":
-                return sounds.tone(self.passage.tone_hz or site.tone_hz or DEFAULT_TONE_HZ, rate_hz)
-            case path:
-                return sounds.recorded(open_recording(Path(path)), site.band_hz, rate_hz)
+    def _sound(
+        self, source: str, site: Site, rate_hz: int, rng: np.random.Generator
+    ) -> sounds.Sound:
+        if isinstance(self.signature, Tone):
+            return sounds.tone(self.signature.frequency_hz, rate_hz)
+        if source == "vessel":
+            return sounds.vessel(self.signature, site.band_hz, rate_hz, rng)
+        return sounds.recorded(open_recording(Path(source)), site.band_hz, rate_hz)
 
 
 def _route(site: Site, passage: Passage, rng: np.random.Generator) -> Route:
     speed_mps = (passage.speed_mps,) * 2 if passage.speed_mps else site.target.speed_mps
+    if passage.route_m is None and site.target.route == "spiral":
+        return random_spiral(rng, site)
     if passage.route_m is None:
-        waypoints_m = random_points_m(rng, coverage_m(site.positions_m), TOUR_WAYPOINTS)
+        waypoints_m = random_points_m(rng, coverage_m(site), TOUR_WAYPOINTS)
         return random_tour(rng, waypoints_m, speed_mps)
     loops = passage.route_m[0] == passage.route_m[-1] and len(set(passage.route_m)) > 1
     return Route.through(np.array(passage.route_m), max(sum(speed_mps) / 2, 1e-6), loops)

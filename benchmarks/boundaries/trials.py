@@ -54,7 +54,7 @@ def _compare(drawn: scene.Scene, heard: Heard) -> Trial:
     guesses = {name: _at_least(walls, boundaries, heard) for name, boundaries in found.items()}
     heights = {}
     for name, paths_of in {SAGE: paper.sage_paths_m, MATCHED: paper.matched_filter_paths_m}.items():
-        peaks = np.array(paper.u_cotans(unet(paper.WEIGHTS), heard, paths_of(heard)))
+        peaks = np.array(paper.u_cotans(unet(paper.WEIGHTS, channels=1), heard, paths_of(heard)))
         guesses[name], heights[name] = peaks[:, :2], peaks[:, 2]
     errors = {name: _errors(drawn, guess[:walls]) for name, guess in guesses.items()}
     errors[BOUND] = np.reshape([_bound(drawn, heard, wall) for wall in range(walls)], (-1, 2))

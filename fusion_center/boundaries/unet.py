@@ -9,11 +9,11 @@ import numpy as np
 from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import BoundaryContract
 from hydrofix.core.site import Site
-from hydrofix.fusion_center.boundaries.cotans import Peak, peaks
+from hydrofix.fusion_center.boundaries.cotans import COLUMNS, ROWS, Peak, peaks
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.sage import sage
 from hydrofix.fusion_center.boundaries.search import Search
-from hydrofix.fusion_center.networks import PRETRAINED, open_network
+from hydrofix.fusion_center.networks import PRETRAINED, Network
 
 SHIPPED = PRETRAINED / "boundaries" / "unet.onnx"
 SAGE_ARRIVALS = 4
@@ -24,12 +24,16 @@ LEAST_SCALE = 15
 
 
 class UNet:
-    def __init__(self, path: Path) -> None:
-        self._session, self.contract = open_network(path, BoundaryContract, "train-boundaries")
+    def __init__(self, path: Path, channels: int = 2) -> None:
+        self._network = Network(path, BoundaryContract, "train-boundaries")
+        self.contract = self._network.contract
+        blank = np.zeros((1, channels, ROWS, COLUMNS), np.float32)
+        shapes = {"estimate": [(1, ROWS, COLUMNS)]}
+        self._network.check({"images": blank}, shapes, required={"images", "estimate"})
 
     def estimate(self, images: Floats) -> Floats:
         """From images (channels, rows, columns), the boundary estimate image (rows, columns)."""
-        return np.asarray(self._session.run(None, {"images": images[None]})[0][0])
+        return np.asarray(self._network.run(["estimate"], {"images": images[None]})[0][0])
 
     def proposals(self, estimate: Floats) -> list[Peak]:
         """As many as the network believes in, the surest first."""

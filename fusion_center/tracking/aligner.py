@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import LONGEST_PAUSE_S
 from hydrofix.core.frames import FRAME_S, Frames
 from hydrofix.core.site import Site
-from hydrofix.fusion_center.tracking.steps import Steps
+from hydrofix.fusion_center.tracking.steps import Step, Steps
 
 MIN_DEADLINE_S = 0.75
 """Longer than a card's warm-up. It is only ever reached when a node fails."""
@@ -36,8 +35,8 @@ class Aligner:
         self._steps.add(node, usable)
         return len(frames.records) - len(usable.records)
 
-    def close_steps(self, now_s: float) -> Iterator[tuple[float, Floats]]:
-        """The end and the pooled levels of each step that is due, in order."""
+    def close_steps(self, now_s: float) -> Iterator[Step]:
+        """Each step that is due, in order."""
         self._follow_clock(now_s)
         while True:
             end = (self._next + 1) * self._steps.size

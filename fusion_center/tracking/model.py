@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hydrofix.core.arrays import Floats
-from hydrofix.core.contract import INPUTS, MODEL_FILE, OUTPUTS, Contract
+from hydrofix.core.contract import INPUTS, MODEL_FILE, OUTPUTS, Contract, Scene
 from hydrofix.core.errors import UserError
+from hydrofix.core.frames import OCTAVES
 from hydrofix.core.site import Site
-from hydrofix.fusion_center.networks import PRETRAINED, open_network
+from hydrofix.fusion_center.networks import PRETRAINED, Network
 
 
 class NoModelError(UserError):
@@ -21,32 +22,60 @@ class Estimate(NamedTuple):
     position_m: Floats
     covariance_m2: Floats
     scene: Floats
-    state: Floats
+    next_state: Floats
+    bias_db: Floats | None = None
 
 
 class Model:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._session, self.contract = open_network(path, Contract, "train")
-        self.blank_state = np.zeros(self._session.get_inputs()[-1].shape, np.float32)
+        self._network = network = Network(path, Contract, "train")
+        self.contract = network.contract
+        nodes, state = len(self.contract.nodes_m), network.input_shapes.get("state", ())
+        if not all(isinstance(size, int) for size in state):
+            raise network.breach(f"its state has no fixed shape, but {state}")
+        self.blank_state = np.zeros(state, np.float32)
+        blank = {
+            "levels_db": np.zeros((nodes, 1 + OCTAVES), np.float32),
+            "elapsed_s": np.ones(1, np.float32),
+            "state": self.blank_state,
+            "noise_db": np.zeros((nodes, 1 + OCTAVES), np.float32),
+            "covariance": np.zeros(nodes * (nodes + 1), np.float32),
+        }
+        self.inputs = set(network.input_shapes)
+        self._outputs = [*OUTPUTS, *{"bias_db"} & network.outputs]
+        network.check(
+            blank,
+            {
+                "position_m": [(2,), (3,)],
+                "covariance_m2": [(2, 2)],
+                "scene": [(3,), (len(Scene),)],
+                "next_state": [state],
+                "bias_db": [(nodes,)],
+            },
+            required={INPUTS[0], INPUTS[2], *OUTPUTS},
+        )
 
-    def run(self, levels_db: Floats, elapsed_s: float, state: Floats) -> Estimate:
-        """Levels are float32, shaped (the model's nodes, 7)."""
-        values = levels_db, np.array([elapsed_s], np.float32), state
-        return Estimate(*self._session.run(OUTPUTS, dict(zip(INPUTS, values, strict=True))))
+    def run(self, inputs: dict[str, Floats]) -> Estimate:
+        """Inputs are float32, in the order of the model's nodes. Spare ones are passed over."""
+        return Estimate(*self._network.run(self._outputs, inputs))
 
 
 def load_model(site: Site) -> Model:
     """The model that the site names, or the one in its folder, or else a shipped one that fits."""
-    mend = f"Train one for it with `hydrofix train {shlex.quote(str(site.folder))}`."
+    mend = f"Train one for it with `hydrofix train {shlex.quote(str(site.folder))}"
+    mend += "`." if site.placed else " INPUT --truth FILE`."
     path = own_model_path(site)
     if site.tracker.model or path.exists():
         model = Model(path)
         if misfit := model.contract.misfit(site):
+            if model.contract.measured:
+                mend = "Undo that change, or repeat `hydrofix train` on a survey."
             raise UserError(f"The model {path} does not fit this site: {misfit}. {mend}")
         return model
     misfits = []
-    for model in map(Model, sorted(PRETRAINED.glob("*.onnx"))):
+    shipped = sorted(PRETRAINED.glob("*.onnx"), key=lambda file: file.stem != site.name)
+    for model in map(Model, shipped):
         if not (misfit := model.contract.misfit(site)):
             return model
         misfits.append(f"the shipped {model.path.stem} model does not fit: {misfit}")

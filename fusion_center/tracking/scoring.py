@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,9 @@ from pydantic import FiniteFloat, TypeAdapter
 from hydrofix.core.arrays import Booleans, Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.geometry import ELLIPSE_95, LocalFrame
-from hydrofix.core.table_kinds import TruthTable, read_truth
-from hydrofix.core.times import format_time, parse_time
+from hydrofix.core.times import parse_time
+from hydrofix.core.truth import Truth
 from hydrofix.fusion_center.tracking.fix import Fix, Status
-
-LONGEST_TRUTH_GAP_S = 30
-SAME_TIME_S = 0.001
 
 _Pair = tuple[FiniteFloat, FiniteFloat]
 _PLACE = TypeAdapter(tuple[tuple[FiniteFloat, FiniteFloat, FiniteFloat], tuple[_Pair, _Pair]])
@@ -36,22 +32,6 @@ def read_fixes(lines: Iterable[bytes], source: Path) -> Iterator[Fix]:
             ) from None
 
 
-def read_any_truth(path: Path, zone: tzinfo) -> TruthTable:
-    """A table, or the JSON Lines that `hydrofix sim` prints."""
-    with path.open("rb") as file:
-        if file.peek(1)[:1] != b"{":
-            return read_truth(path, zone)
-        try:
-            rows = sorted(
-                (parse_time(line["time"]), *(line["position_m"] or (np.nan, np.nan))[:2])
-                for line in map(json.loads, filter(bytes.strip, file))
-                if line["type"] == "truth"
-            )
-            return TruthTable(np.array(rows, float)[:, 0], np.array(rows, float)[:, 1:], False)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise UserError(f"{path} is not what `hydrofix sim` prints, nor a table.") from None
-
-
 def _fix_from(fields: dict[str, Any]) -> Fix:
     time_s, status = parse_time(fields["time"]), Status(fields["status"])
     if status is not Status.TRACKING:
@@ -65,18 +45,14 @@ def _fix_from(fields: dict[str, Any]) -> Fix:
     return Fix(time_s, status, fields.get("nodes", 0), position_m, covariance_m2, lat_lon)
 
 
-def score(fixes: Sequence[Fix], truth: TruthTable) -> dict[str, Any]:
+def score(fixes: Sequence[Fix], truth: Truth) -> dict[str, Any]:
     """Summarise the fixes whose times the truth covers."""
     if not fixes:
         raise UserError("There are no fixes to score.")
     time_s = np.array([fix.time_s for fix in fixes])
-    true, known = _truth_at(truth, time_s)
+    true, known = truth.at(time_s)
     if not known.any():
-        raise UserError(
-            f"The fixes run from {_span(time_s)} and the truth from {_span(truth.time_s)}, with no "
-            f"row at a fix's time, or two within {LONGEST_TRUTH_GAP_S} s around it. Check the "
-            "files, and their time zones."
-        )
+        raise truth.no_overlap("fixes", (time_s.min(), time_s.max()))
     fixes = [fix for fix, covered in zip(fixes, known, strict=True) if covered]
     true_m = _in_metres(true[known], fixes) if truth.geographic else true[known]
     return summarise(fixes, true_m) | {"unscored": int((~known).sum())}
@@ -104,31 +80,12 @@ def summarise(fixes: Sequence[Fix], true_m: Floats) -> dict[str, Any]:
         "fixes": len(fixes),
         "median_error_m": figure(error_m, 50),
         "mean_error_m": figure(error_m),
+        "mean_axis_error_m": figure(abs(miss_m).ravel()),
         "p95_error_m": figure(error_m, 95),
         "inside_95_ellipse": figure(distance <= ELLIPSE_95),
         "tracking_with_vessel": figure(tracking[vessel]),
         "tracking_without_vessel": figure(tracking[~vessel]),
     }
-
-
-def _truth_at(truth: TruthTable, time_s: Floats) -> tuple[Floats, Booleans]:
-    """Positions (times, 2) between the truth's rows, and whether the truth covers each time."""
-    rows_s, rows = truth.time_s, truth.position
-    clash = (np.diff(rows_s) == 0) & (abs(np.diff(rows, axis=0)) > 0).any(axis=1)
-    if clash.any():
-        raise UserError(
-            f"The truth has two positions at {format_time(rows_s[clash.argmax()])}. "
-            "Score one vessel at a time."
-        )
-    before = (rows_s.searchsorted(time_s + SAME_TIME_S) - 1).clip(0)
-    on_a_row = abs(time_s - rows_s[before]) <= SAME_TIME_S
-    after = np.where(on_a_row, before, np.minimum(before + 1, len(rows_s) - 1))
-    gap_s = rows_s[after] - rows_s[before]
-    between = (rows_s[before] < time_s) & (time_s < rows_s[after]) & (gap_s <= LONGEST_TRUTH_GAP_S)
-    # Between a row with a vessel and one without, there is no telling.
-    between &= np.isnan(rows[before, 0]) == np.isnan(rows[after, 0])
-    share = (time_s - rows_s[before]) / np.maximum(gap_s, SAME_TIME_S)
-    return rows[before] + share[:, None] * (rows[after] - rows[before]), on_a_row | between
 
 
 def _in_metres(lat_lon: Floats, fixes: Sequence[Fix]) -> Floats:
@@ -142,7 +99,3 @@ def _in_metres(lat_lon: Floats, fixes: Sequence[Fix]) -> Floats:
             "Set origin in the site file, and track again."
         )
     return LocalFrame(*anchor.lat_lon).to_metres(lat_lon) + anchor.position_m[:2]
-
-
-def _span(time_s: Floats) -> str:
-    return f"{format_time(time_s.min())} to {format_time(time_s.max())}"

@@ -1,16 +1,35 @@
 """Gathering every node's frames into steps. Step n ends with frame (n + 1) × step_frames − 1."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from hydrofix.core.arrays import Floats
-from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Frames, Records, pool_db
+from hydrofix.core.arrays import Complexes, Floats
+from hydrofix.core.frames import (
+    FRAMES_PER_SECOND,
+    RECORD,
+    Frames,
+    Records,
+    peak_values,
+    pool_db,
+    usable,
+)
 from hydrofix.core.site import Site
+
+
+class Step(NamedTuple):
+    end_s: float
+    levels_db: Floats
+    """Pooled: (nodes, 7), with NaN for missing."""
+    peaks: Complexes | None = None
+    """(nodes, frames), with 0 for missing. Only a site that names a tone has them."""
 
 
 class Steps:
     def __init__(self, site: Site) -> None:
         self.size = site.tracker.step_frames
         self._shape = len(site.nodes), self.size
+        self._has_tone = site.tone_hz is not None
         self._open: dict[int, Records] = {}
 
     def add(self, node: int, frames: Frames) -> None:
@@ -21,12 +40,12 @@ class Steps:
                 self._open[step] = np.zeros(self._shape, RECORD)
             self._open[step][node, place] = records
 
-    def close(self, step: int) -> tuple[float, Floats]:
-        """The step's end, and its pooled levels (nodes, 7)."""
+    def close(self, step: int) -> Step:
         records = self._open.pop(step, None)
-        return self.end_s(step), pool_db(
-            np.zeros(self._shape, RECORD) if records is None else records
-        )
+        if records is None:
+            records = np.zeros(self._shape, RECORD)
+        peaks = peak_values(records) * usable(records) if self._has_tone else None
+        return Step(self.end_s(step), pool_db(records), peaks)
 
     def end_s(self, step: int) -> float:
         return (step + 1) * self.size / FRAMES_PER_SECOND

@@ -8,6 +8,7 @@ import numpy as np
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.waveform import chirp, pulse
+from hydrofix.fusion_center.boundaries.cotans import pulses
 from hydrofix.fusion_center.boundaries.layout import Layout
 from hydrofix.fusion_center.boundaries.listening import listen
 from hydrofix.fusion_center.boundaries.search import Search
@@ -24,6 +25,14 @@ class Example(NamedTuple):
     """(channels, rows, columns)"""
     pixels: Floats
     """Each wall's row and column."""
+
+
+def boundary_examples(count: int, seed: int = 0) -> tuple[Floats, Floats]:
+    """What `train-boundaries` learns from: images (count, 2, 101, 360), and their targets."""
+    rng = np.random.default_rng([seed, 1, 1])
+    examples = [draw_example(rng) for _ in range(count)]
+    wanted = [pulses(example.pixels) for example in examples]
+    return np.array([one.images for one in examples], np.float32), np.array(wanted, np.float32)
 
 
 def draw_example(rng: np.random.Generator) -> Example:

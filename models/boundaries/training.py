@@ -21,8 +21,6 @@ Draw = Callable[[np.random.Generator], Example]
 
 SCENES_PER_BATCH = 6
 CROP_COLUMNS = 64
-PEAK_THRESHOLD = 0.3
-"""Low, since a proposal still has to pass a test on the echoes."""
 
 
 def train(path: Path, updates: int, seed: int, report: Report, draw: Draw = draw_example) -> None:
@@ -39,7 +37,7 @@ def train(path: Path, updates: int, seed: int, report: Report, draw: Draw = draw
     recipe = {"updates": updates, "seed": seed, "hydrofix": version("hydrofix")}
     checkpoint = Checkpoint(path.with_suffix(".checkpoint"), f"boundaries {recipe}")
     fit(network, partial(_batches, draw, seed), loss_of, updates, checkpoint, report)
-    contract = BoundaryContract(peak_threshold=PEAK_THRESHOLD, training=recipe)
+    contract = BoundaryContract(training=recipe)
     write_onnx(WholeCircle(network), {"images": example}, ["estimate"], contract, path)
     checkpoint.path.unlink()
 

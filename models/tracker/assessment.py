@@ -1,4 +1,4 @@
-"""Sizing a trained network's ellipse, and scoring it, on seas that it never learnt from."""
+"""Sizing a trained network's ellipse, and scoring it, on episodes that it never learnt from."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,22 +6,24 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from hydrofix.core.contract import Scene
+from hydrofix.core.contract import Contract, Scene
 from hydrofix.core.geometry import ELLIPSE_95
+from hydrofix.models.tracker.ellipse import squared_distance
 from hydrofix.models.tracker.episodes import Episodes
-from hydrofix.models.tracker.network import TrackerNetwork, squared_distance
-
-PRESENCE_THRESHOLD = 0.95
+from hydrofix.models.tracker.learning import loss_of
+from hydrofix.models.tracker.network import TrackerNetwork
 
 
 class Trial(NamedTuple):
     """A value for each step of each episode."""
 
     scene: Tensor
+    position_m: Tensor
     heard: Tensor
     tracking: Tensor
     error_m: Tensor
     squared_distance: Tensor
+    loss: Tensor
 
     @property
     def covariance_scale(self) -> float:
@@ -42,20 +44,24 @@ class Trial(NamedTuple):
 
 
 @torch.no_grad()
-def try_out(network: TrackerNetwork, episodes: Iterable[Episodes]) -> Trial:
+def try_out(network: TrackerNetwork, contract: Contract, episodes: Iterable[Episodes]) -> Trial:
     trials = []
     for batch in episodes:
-        levels_db, elapsed_s, position_m, scene = map(torch.from_numpy, batch)
-        belief, _ = network(levels_db, elapsed_s, network.blank_state(len(scene)))
-        chance, position = belief.scene_logits.softmax(dim=-1), network.to_radii(position_m)
-        heard = 1 - chance[..., Scene.EMPTY] >= PRESENCE_THRESHOLD
-        trials.append(
-            Trial(
-                scene,
-                heard,
-                heard & (chance[..., Scene.INSIDE] > chance[..., Scene.OUTSIDE]),
-                (belief.position - position).norm(dim=-1) * network.radius_m,
-                squared_distance(belief, position),
-            )
+        *inputs, position_m, bias_db, scene = (
+            torch.from_numpy(part).to(network.nodes.device) for part in batch
         )
+        belief, _ = network(*inputs, network.blank_state(len(scene)))
+        chance = belief.scene_logits.softmax(dim=-1)
+        present, miss = 1 - chance[..., Scene.EMPTY], network.to_radii(position_m) - belief.position
+        heard = present >= contract.presence_threshold
+        trial = Trial(
+            scene,
+            position_m[..., :2],
+            heard,
+            heard & (chance[..., Scene.INSIDE] > contract.inside_threshold * present),
+            miss.norm(dim=-1) * network.radius_m,
+            squared_distance(miss, belief.spread),
+            loss_of(network, belief, position_m, bias_db, scene).expand(scene.shape),
+        )
+        trials.append([part.flatten(0, 1).cpu() for part in trial])
     return Trial(*map(torch.cat, zip(*trials, strict=True)))

@@ -1,28 +1,32 @@
-"""What the tracker learns from: episodes cut into windows, with its state carried between."""
+"""How the tracker learns: episodes cut into windows, with its state carried between."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from hydrofix.core.contract import Scene
-from hydrofix.core.site import Site
+from hydrofix.models.fitting import half_precision
+from hydrofix.models.tracker.ellipse import surprise
 from hydrofix.models.tracker.episodes import EpisodeMaker
-from hydrofix.models.tracker.network import TrackerNetwork, scales, squared_distance
-from hydrofix.models.tracker.seas import Seas
+from hydrofix.models.tracker.network import Belief, TrackerNetwork
 
-LANES = 48
 WINDOW = 64
 WINDOWS_PER_EPISODE = (1, 1, 1, 2, 2, 3, 4, 8)
-TAIL_WEIGHT = 8
-"""Degrees of freedom of the Student t likelihood, which keeps hopeless steps from ruling."""
+NEAR_ENOUGH = 0.03
+"""In radii. The guesses on the way gain little by being closer."""
 
 
-def windows(site: Site, seas: Seas, seed: int, first_update: int) -> Iterator[list[Tensor]]:
+def lanes_for(nodes: int) -> int:
+    """The episodes in a batch. Every node teaches the same weights, so many need few episodes."""
+    return min(max(320 // nodes, 8), 40)
+
+
+def windows(maker: EpisodeMaker, seed: int, first_update: int) -> Iterator[list[Tensor]]:
     """Batches in which each lane plays one episode after another, a window at a time."""
-    rng = np.random.default_rng([seed, 1, first_update])
-    maker = EpisodeMaker(site, seas, rng)
+    rng = maker.rng = np.random.default_rng([seed, 1, first_update])
 
     def lane() -> Iterator[tuple[np.typing.ArrayLike, ...]]:
         while True:
@@ -30,29 +34,41 @@ def windows(site: Site, seas: Seas, seed: int, first_update: int) -> Iterator[li
             parts = maker.episode(count * WINDOW)
             # A state left over from another vessel teaches recovery, and ages without limit.
             keep_state = rng.random() < 0.1
-            for window in zip(*(np.split(part, count) for part in parts), strict=True):
-                yield *window, keep_state
+            for start in range(0, count * WINDOW, WINDOW):
+                yield *(part[start : start + WINDOW] for part in parts), keep_state
                 keep_state = True
 
-    for batch in zip(*(lane() for _ in range(LANES)), strict=True):
+    for batch in zip(*(lane() for _ in range(lanes_for(maker.nodes))), strict=True):
         yield [torch.from_numpy(np.stack(part)) for part in zip(*batch, strict=True)]
 
 
 class Loss:
     def __init__(self, network: TrackerNetwork) -> None:
-        self._network, self._state = network, network.blank_state(LANES)
+        self._network = network
+        self._state: Tensor | None = None
 
-    def __call__(
-        self, levels_db: Tensor, elapsed_s: Tensor, position_m: Tensor, scene: Tensor, keep: Tensor
-    ) -> Tensor:
-        state = self._state.detach() * keep[:, None]
-        belief, self._state = self._network(levels_db, elapsed_s, state)
-        east_scale, north_scale, _ = scales(belief.spread)
-        surprise = (east_scale * north_scale).log() + (TAIL_WEIGHT / 2 + 1) * torch.log1p(
-            squared_distance(belief, self._network.to_radii(position_m)) / TAIL_WEIGHT
-        )
-        weight = (scene == Scene.INSIDE) + 0.1 * (scene == Scene.OUTSIDE)
-        confusion = torch.nn.functional.cross_entropy(
-            belief.scene_logits.flatten(0, 1), scene.flatten()
-        )
-        return (weight * surprise).mean() + 2 * confusion
+    def __call__(self, *batch: Tensor) -> Tensor:
+        *inputs, position_m, bias_db, scene, keep = batch
+        state = self._network.blank_state(len(keep)) if self._state is None else self._state
+        with half_precision(state.device):
+            belief, self._state = self._network(*inputs, state.detach() * keep[:, None])
+        return loss_of(self._network, belief, position_m, bias_db, scene)
+
+
+def loss_of(
+    network: TrackerNetwork, belief: Belief, position_m: Tensor, bias_db: Tensor, scene: Tensor
+) -> Tensor:
+    position = network.to_radii(position_m)
+    placing = surprise(position - belief.position, belief.spread)
+    for guess in belief.guesses:
+        miss = (position - guess).square().sum(-1) + NEAR_ENOUGH**2
+        placing = placing + miss.log() / (2 * len(belief.guesses))
+    placing = placing + (belief.up_m - position_m[..., 2]).abs() / position_m[
+        ..., 2
+    ].abs().amax().clamp(min=1)
+    # A doubtful scene may yet be taken for an ordinary one, and its ellipse must then hold.
+    weight = (
+        (scene == Scene.INSIDE) + 0.25 * (scene == Scene.OUTSIDE) + 0.5 * (scene > Scene.OUTSIDE)
+    )
+    confusion = cross_entropy(belief.scene_logits.flatten(0, 1), scene.flatten())
+    return (weight * placing).mean() + 3 * confusion + 0.3 * smooth_l1_loss(belief.bias_db, bias_db)

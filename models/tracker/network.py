@@ -1,129 +1,328 @@
-"""The tracker: a small network reads each node, and an LSTM follows the whole array."""
+"""The tracker: a first guess from the whole array, two corrections by range, and an LSTM.
 
+A correction is a Gauss-Newton step in which a small network, the same for every node, stands in
+for the range law: it says how much nearer or farther the vessel seems than the guess has it, and
+how far to trust that. Since the geometry is worked out and not learnt, a layout takes minutes.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import silu, softplus
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import Scene
 from hydrofix.core.frames import OCTAVE_EDGES_HZ
 from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
+from hydrofix.models.tracker.level_map import Atlas
+from hydrofix.models.tracker.map_guess import KEPT, MapGuess
 
-FIRST_OCTAVE = 2
-"""Lower ones carry the harmonics of mains hum, flow noise and a ship's deeply fading lines."""
-NODE_WIDTH = 32
-NODE_CODE = 12
+WIDTH = 96
+NODE_WIDTH = 48
+NODE_MEMORY = 32
+NODE_CODE = 8
+TAG = 6
+"""Learnt numbers by which a node's own quirks are known."""
 CENTROIDS = 4
-WIDTH = 128
+RIPPLES = 6
+"""Sinusoids of log range, with which to draw the interference of echoes."""
+NEAR = 0.04
+TYPICAL_DB_PER_NEPER = 11
 CELL_LIMIT = 30.0
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What a network is built around."""
+
+    nodes_m: Floats
+    """(nodes, 2)"""
+    coverage_m: Floats
+    reference_db: Floats
+    """(nodes, 7): levels are read as so much above these."""
+    usual_step_s: float
+    atlas: Atlas | None = None
+    """Of a surveyed site, at which a node that hears nothing is evidence too."""
+
+
 class Belief(NamedTuple):
-    """In array radii about the array's centre. Shapes open with (episodes, steps)."""
+    """Places are in radii about the coverage's centre. Shapes open with (episodes, steps)."""
 
     position: Tensor
     """(..., 2)"""
     spread: Tensor
     """(..., 3): the two log scales and the shear of a lower-triangular factor."""
     scene_logits: Tensor
-    """(..., 3)"""
+    up_m: Tensor
+    bias_db: Tensor
+    """(..., nodes)"""
+    guesses: list[Tensor]
+    """The positions on the way to the last."""
+
+
+class Step(NamedTuple):
+    """A correction."""
+
+    shift: Tensor
+    per_node: Tensor
+    """(..., nodes, 2): each node's miss and weight."""
+    summary: Tensor
 
 
 class TrackerNetwork(nn.Module):
     nodes: Tensor
     centre_m: Tensor
-    ambient_db: Tensor
+    reference_db: Tensor
 
-    def __init__(self, site: Site, coverage_m: Floats, ambient_db: Floats) -> None:
+    def __init__(self, site: Site, setting: Setting) -> None:
         super().__init__()
-        nodes_m, centre_m = site.positions_m[:, :2], coverage_m.mean(axis=0)
-        self.radius_m, self.step_s = radius_m(coverage_m), site.tracker.step_s
-        self.energy_is_clean = site.band_hz[0] >= OCTAVE_EDGES_HZ[FIRST_OCTAVE]
-        self.register_buffer("centre_m", torch.tensor(centre_m).float())
-        self.register_buffer("nodes", torch.tensor((nodes_m - centre_m) / self.radius_m).float())
-        self.register_buffer("ambient_db", torch.tensor(ambient_db).float())
-        bands = len(ambient_db) - FIRST_OCTAVE
-        self.read_node = nn.Sequential(
-            nn.Linear(4 * bands + 2, NODE_WIDTH),
-            nn.SiLU(),
-            nn.Linear(NODE_WIDTH, NODE_CODE + CENTROIDS),
-        )
-        self.read_array = nn.Sequential(
-            nn.Linear(len(nodes_m) * (NODE_CODE + 1) + 2 * CENTROIDS + bands + 1, WIDTH),
-            nn.SiLU(),
-            nn.Linear(WIDTH, WIDTH),
-            nn.SiLU(),
-        )
-        self.memory = nn.LSTM(WIDTH + 2 * CENTROIDS, WIDTH, batch_first=True)
-        self.head = nn.Sequential(
-            nn.Linear(2 * WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 2 + 3 + len(Scene))
-        )
-        with torch.no_grad():
-            # Spread the gates' time constants from one step to a hundred.
-            keep = torch.linspace(0, 4.6, WIDTH)
-            self.memory.get_parameter("bias_ih_l0")[: 2 * WIDTH] = torch.cat([-keep, keep])
+        count, centre_m = len(setting.nodes_m), setting.coverage_m.mean(axis=0)
+        self.setting, self.radius_m = setting, radius_m(setting.coverage_m)
+        self._depths_m = site.target.depth_range_m or (0, 0)
+        self._first_band = 1 + OCTAVE_EDGES_HZ.index(site.tracker.lowest_hz)
+        self._energy_is_clean = site.band_hz[0] >= site.tracker.lowest_hz
+        self.covariances = count * (count + 1) * (site.tracker.features == "covariance")
+        for name, values in {
+            "centre_m": centre_m,
+            "nodes": (setting.nodes_m - centre_m) / self.radius_m,
+            "reference_db": setting.reference_db,
+        }.items():
+            self.register_buffer(name, torch.tensor(np.array(values)).float())
+
+        bands = setting.reference_db.shape[1] - self._first_band + 1
+        reading = 5 * bands + 1 + TAG
+        ranging = reading + 4 + 2 * RIPPLES + bands
+        summary = NODE_CODE + 5
+        self.tags = nn.Parameter(torch.zeros(count, TAG))
+        self.read_node = _layers(reading + 2, NODE_MEMORY, NODE_CODE + CENTROIDS)
+        array = count * (NODE_CODE + 1) + 2 * CENTROIDS + bands + 1 + self.covariances
+        self.on_map = setting.atlas and self._map_guess(setting.atlas)
+        self.read_array = _layers(array + 5 * len(KEPT) * bool(self.on_map), WIDTH, WIDTH)
+        self.guess = nn.Linear(WIDTH, len(KEPT) if self.on_map else 2)
+        self.range_roughly = _layers(ranging, NODE_WIDTH, NODE_WIDTH, 2 + NODE_CODE)
+        self.range_again = _layers(ranging + 2 + summary, NODE_WIDTH, NODE_MEMORY)
+        self.node_memory = _memory(NODE_MEMORY, NODE_MEMORY)
+        self.range_finely = _layers(2 * NODE_MEMORY, NODE_MEMORY, 2 + NODE_CODE + 1)
+        self.mix = nn.Linear(WIDTH + 2 * count + 2 * summary, WIDTH)
+        self.memory = _memory(WIDTH + 6, WIDTH)
+        self.head = _layers(2 * WIDTH, WIDTH, 2 + 3 + len(Scene) + 1)
+        self._state_sizes = [2 * count * NODE_MEMORY, 2 * WIDTH, 2, 1]
+        self._state_sizes += [self.on_map.state_size] if self.on_map else []
+
+    def remap(self, atlas: Atlas) -> None:
+        """Take another map of the same area."""
+        self.on_map = self._map_guess(atlas)
 
     def blank_state(self, episodes: int) -> Tensor:
-        return self.nodes.new_zeros(2, episodes, WIDTH)
+        return self.nodes.new_zeros(episodes, sum(self._state_sizes))
 
     def to_radii(self, position_m: Tensor) -> Tensor:
-        return (position_m - self.centre_m) / self.radius_m
+        return (position_m[..., :2] - self.centre_m) / self.radius_m
 
-    def forward(self, levels_db: Tensor, elapsed_s: Tensor, state: Tensor) -> tuple[Belief, Tensor]:
-        """Levels are (episodes, steps, nodes, 7), with NaN for missing; times (episodes, steps)."""
-        excess_db, heard = self._usable(levels_db)
-        node_heard = heard.amax(dim=-1, keepdim=True)
+    def forward(
+        self,
+        levels_db: Tensor,
+        noise_db: Tensor,
+        covariance: Tensor,
+        elapsed_s: Tensor,
+        state: Tensor,
+    ) -> tuple[Belief, Tensor]:
+        """The inputs are as in `Episodes`."""
+        node_state, own_state, last, begun, *map_state = torch.split(
+            state, self._state_sizes, dim=-1
+        )
+        reading = self._read(levels_db, noise_db)
+        array, centroid = self._overview(reading, covariance, elapsed_s)
+        if self.on_map:
+            heard, level_db = reading.node[..., 0], reading.level_db[..., 0]
+            places, spreads, map_state[0] = self.on_map(level_db, heard, map_state[0])
+            apart = (10 * (places - places.mean(-2, keepdim=True))).clamp(-3, 3)
+            now = silu(
+                self.read_array(
+                    torch.cat([array, 2 * places.flatten(-2), apart.flatten(-2), spreads + 2], -1)
+                )
+            )
+            guess = (self.guess(now).float().softmax(-1)[..., None] * places).sum(-2)
+        else:
+            now = silu(self.read_array(array))
+            guess = centroid + 0.3 * self.guess(now).float()
+        voice = torch.ones_like(reading.node) if self.on_map else reading.node
+
+        ranging, pull = self._ranging(reading, guess.detach())
+        rough = _gauss_newton(self.range_roughly(ranging).float(), pull, voice)
+        better = guess.detach() + rough.shift
+
+        ranging, pull = self._ranging(reading, better.detach())
+        context = rough.summary.unsqueeze(-2).expand(-1, -1, len(self.nodes), -1)
+        seen = silu(self.range_again(torch.cat([ranging, rough.per_node, context], dim=-1)))
+        # Each node has a memory of its own, in which its gain error and slow fading build up.
+        episodes, steps, count, _ = seen.shape
+        known, node_state = _recall(
+            self.node_memory, seen.transpose(1, 2).reshape(-1, steps, NODE_MEMORY), node_state
+        )
+        known = known.reshape(episodes, count, steps, NODE_MEMORY).transpose(1, 2)
+        verdict = self.range_finely(torch.cat([seen, known], dim=-1)).float()
+        fine = _gauss_newton(verdict[..., :-1], pull, voice)
+        best = better.detach() + fine.shift
+
+        now = silu(
+            self.mix(torch.cat([now, fine.per_node.flatten(-2), rough.summary, fine.summary], -1))
+        )
+        first = torch.lerp(best[:, 0].detach(), last, begun)
+        moved = best - torch.cat([first[:, None], best[:, :-1]], dim=1)
+        course = [now, 2 * best, 10 * moved.clamp(-0.3, 0.3), torch.tanh(30 * moved)]
+        remembered, own_state = _recall(self.memory, torch.cat(course, dim=-1), own_state)
+        shift, spread, logits, depth = (
+            self.head(torch.cat([now, remembered], dim=-1))
+            .float()
+            .split([2, 3, len(Scene), 1], dim=-1)
+        )
+        shallowest_m, deepest_m = self._depths_m
+        up_m = -shallowest_m - (deepest_m - shallowest_m) * depth[..., 0].sigmoid()
+        bias_db = 4 * verdict[..., -1] * reading.node[..., 0]
+        belief = Belief(
+            best + 0.1 * shift, spread, 3 * logits, up_m, bias_db, [guess, better, best]
+        )
+        return belief, torch.cat(
+            [node_state, own_state, best[:, -1], torch.ones_like(begun), *map_state], -1
+        )
+
+    def _map_guess(self, atlas: Atlas) -> MapGuess:
+        levels_db = torch.tensor(atlas.level_db).float()
+        level_db = self._read(levels_db, levels_db).level_db[..., 0]
+        return MapGuess(
+            atlas, self.to_radii(torch.tensor(atlas.places_m)).numpy(), level_db.numpy()
+        )
+
+    def _read(self, levels_db: Tensor, noise_db: Tensor) -> "Reading":
+        def chosen(bands: Tensor) -> Tensor:
+            return torch.cat([bands[..., :1], bands[..., self._first_band :]], dim=-1)
+
+        excess_db, clearance_db = (
+            chosen(levels_db - self.reference_db),
+            chosen(levels_db - noise_db),
+        )
+        has = ~excess_db.isnan()
+        if not self._energy_is_clean:
+            no_octave = has[..., 1:].float().sum(-1, keepdim=True) == 0
+            has = torch.cat([has[..., :1] & no_octave, has[..., 1:]], dim=-1)
+        has_floor, heard = has & ~clearance_db.isnan(), has.float()
+        excess_db = torch.where(has, excess_db, 0.0).clamp(-80, 120)
+        noise_share = torch.where(has_floor, clearance_db, 99.0).clamp(min=-2).mul(-0.23).exp()
         # Differences between nodes cancel the vessel's unknown loudness and spectrum.
         mean_db = excess_db.sum(-2, keepdim=True) / heard.sum(-2, keepdim=True).clamp(min=1)
         contrast_db = (excess_db - mean_db) * heard
         # Differences between one node's bands cancel its gain error and the vessel's aspect.
         loudness_db = contrast_db.sum(-1, keepdim=True) / heard.sum(-1, keepdim=True).clamp(min=1)
         colour_db = (contrast_db - loudness_db) * heard
-        place = self.nodes.expand(*heard.shape[:-1], 2)
-        code, pull = self.read_node(
-            torch.cat([contrast_db / 5, colour_db / 1.5, excess_db / 15, heard, place], dim=-1)
-        ).split([NODE_CODE, CENTROIDS], dim=-1)
+        features = [contrast_db / 5, colour_db / 1.5, excess_db / 15, noise_share, heard]
+        features += [
+            has_floor.float().amax(-1, keepdim=True),
+            self.tags.expand(*has.shape[:-1], -1),
+        ]
+        node = heard.amax(dim=-1, keepdim=True)
+        level_db = excess_db.sum(-1, keepdim=True) / heard.sum(-1, keepdim=True).clamp(min=1)
+        return Reading(
+            torch.cat(features, -1), heard, node, level_db, contrast_db, loudness_db, mean_db
+        )
 
+    def _overview(
+        self, reading: "Reading", covariance: Tensor, elapsed_s: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """What the array as a whole shows, and a rough position."""
+        place = self.nodes.expand(*reading.node.shape[:-1], 2)
+        code, pull = self.read_node(torch.cat([reading.features, place], dim=-1)).split(
+            [NODE_CODE, CENTROIDS], dim=-1
+        )
         # Means of the nodes' positions, weighted towards the loud ones, are good first guesses.
         sharpness = torch.linspace(0.1, 0.6, CENTROIDS, device=pull.device)
-        weights = (pull + sharpness * loudness_db + 1e3 * (node_heard - 1)).transpose(-1, -2)
-        centroids = (weights.softmax(dim=-1) @ self.nodes).flatten(-2)
-        pause = torch.log(elapsed_s / self.step_s).unsqueeze(-1)
-        per_node = torch.cat([code * node_heard, node_heard], dim=-1).flatten(-2)
-        now = self.read_array(torch.cat([per_node, centroids, mean_db[..., 0, :] / 15, pause], -1))
+        weights = pull + sharpness * reading.loudness_db + 1e3 * (reading.node - 1)
+        centroids = (weights.transpose(-1, -2).softmax(dim=-1) @ self.nodes).flatten(-2)
+        array = [
+            torch.cat([code * reading.node, reading.node], dim=-1).flatten(-2),
+            centroids,
+            reading.mean_db[..., 0, :] / 15,
+            torch.log(elapsed_s / self.setting.usual_step_s).unsqueeze(-1),
+        ]
+        if self.covariances:
+            array.append(torch.where(covariance.isnan(), 0.0, covariance) * len(self.nodes) ** 0.5)
+        return torch.cat(array, dim=-1), centroids[..., 2:4]
 
-        remembered, (hidden, cell) = self.memory(
-            torch.cat([now, 2 * centroids], dim=-1), (state[:1], state[1:])
-        )
-        shift, spread, logits = self.head(torch.cat([now, remembered], dim=-1)).split([2, 3, 3], -1)
-        belief = Belief(centroids[..., 2:4] + 0.3 * shift, spread, 3 * logits)
-        # An unbounded cell could creep, over weeks, to values that training never saw.
-        return belief, torch.cat([hidden, cell.clamp(-CELL_LIMIT, CELL_LIMIT)])
-
-    def _usable(self, levels_db: Tensor) -> tuple[Tensor, Tensor]:
-        """The levels to read, above the nominal ambient noise, and 1 where there is one."""
-        excess_db = levels_db - self.ambient_db
-        energy_db, octaves_db = excess_db[..., :1], excess_db[..., 1 + FIRST_OCTAVE :]
-        has_octave = ~octaves_db.isnan()
-        has_energy = ~energy_db.isnan()
-        if not self.energy_is_clean:
-            has_energy = has_energy & (has_octave.float().sum(-1, keepdim=True) == 0)
-        heard = torch.cat([has_energy, has_octave], dim=-1)
-        excess_db = torch.where(heard, torch.cat([energy_db, octaves_db], dim=-1), 0.0)
-        return excess_db, heard.float()
-
-
-def squared_distance(belief: Belief, position: Tensor) -> Tensor:
-    """The squared Mahalanobis distance of positions (..., 2) from the belief."""
-    east, north = (position - belief.position).unbind(-1)
-    east_scale, north_scale, shear = scales(belief.spread)
-    first = east / east_scale
-    return first**2 + (north / north_scale - shear * first) ** 2
+    def _ranging(self, reading: "Reading", position: Tensor) -> tuple[Tensor, Tensor]:
+        """Each node's reading beside its range from a position, and the slope of its log range."""
+        offset = position.unsqueeze(-2) - self.nodes
+        squared = (offset * offset).sum(-1, keepdim=True) + NEAR**2
+        log_range, node = squared.log() / 2, reading.node
+        mean = (log_range * node).sum(-2, keepdim=True) / node.sum(-2, keepdim=True).clamp(min=1)
+        ripple = log_range * 1.5 * torch.arange(1.0, RIPPLES + 1, device=offset.device)
+        surplus_db = (
+            reading.contrast_db + TYPICAL_DB_PER_NEPER * (log_range - mean)
+        ) * reading.heard
+        features = [
+            reading.features,
+            log_range + 0.5,
+            2 * (log_range - mean),
+            offset / squared.sqrt(),
+        ]
+        features += [ripple.sin(), ripple.cos(), surplus_db / 2]
+        return torch.cat(features, dim=-1), offset / squared
 
 
-def scales(spread: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The factor [[a, 0], [b c, b]] of the covariance, as a, b and c."""
-    east, north, shear = spread.unbind(-1)
-    return 0.1 * east.clamp(-5, 4).exp(), 0.1 * north.clamp(-5, 4).exp(), shear
+class Reading(NamedTuple):
+    """Shapes open with (episodes, steps, nodes)."""
+
+    features: Tensor
+    heard: Tensor
+    """1 for each band that has a level."""
+    node: Tensor
+    """1 if any has."""
+    level_db: Tensor
+    contrast_db: Tensor
+    loudness_db: Tensor
+    mean_db: Tensor
+
+
+def _gauss_newton(verdict: Tensor, pull: Tensor, voice: Tensor) -> Step:
+    """The move that best mends the nodes' misses in log range, whose slopes are `pull`."""
+    miss, weight = 0.2 * verdict[..., :1], softplus(2 * verdict[..., 1:2]) * voice + 1e-6
+    # A miss that all nodes share is only the vessel's loudness.
+    pull = pull - (weight * pull).sum(-2, keepdim=True) / weight.sum(-2, keepdim=True)
+    x, y = pull.chunk(2, dim=-1)
+    sums = (weight * torch.cat([x * x, x * y, y * y, x * miss, y * miss], dim=-1)).sum(-2)
+    xx, xy, yy, x_miss, y_miss = sums.chunk(5, dim=-1)
+    xx, yy = xx + 1, yy + 1
+    shift = torch.cat([yy * x_miss - xy * y_miss, xx * y_miss - xy * x_miss], -1) / (
+        xx * yy - xy * xy
+    )
+    code = (verdict[..., 2:] * voice).sum(-2) / voice.sum(-2).clamp(min=1)
+    firmness = [xx.log() - 3, yy.log() - 3, xy / (xx * yy).sqrt()]
+    summary = torch.cat([code, 10 * shift.clamp(-0.5, 0.5), *firmness], dim=-1)
+    return Step(shift, torch.cat([5 * miss * voice, weight], dim=-1), summary)
+
+
+def _layers(*sizes: int) -> nn.Sequential:
+    pairs = [(nn.Linear(*pair), nn.SiLU()) for pair in pairwise(sizes)]
+    return nn.Sequential(*[layer for pair in pairs for layer in pair][:-1])
+
+
+def _memory(inputs: int, units: int) -> nn.LSTM:
+    lstm = nn.LSTM(inputs, units, batch_first=True)
+    with torch.no_grad():
+        # Spread the gates' time constants from one step to a hundred.
+        keep = torch.linspace(0, 4.6, units)
+        lstm.get_parameter("bias_ih_l0")[: 2 * units] = torch.cat([-keep, keep])
+    return lstm
+
+
+def _recall(lstm: nn.LSTM, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    """Run on from a state that has a row for each episode."""
+    hidden, cell = (part.reshape(1, -1, lstm.hidden_size) for part in state.chunk(2, dim=-1))
+    outputs, (hidden, cell) = lstm(inputs, (hidden.contiguous(), cell.contiguous()))
+    # An unbounded cell could creep, over weeks, to values that training never saw.
+    parts = hidden, cell.clamp(-CELL_LIMIT, CELL_LIMIT)
+    return outputs, torch.cat([part.reshape(len(state), -1) for part in parts], dim=-1)

@@ -2,31 +2,44 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from hydrofix.core.arrays import Floats, Integers
-from hydrofix.core.frames import OCTAVES
+from hydrofix.core.frames import BIN_HZ
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.channel import Channel, Water
-from hydrofix.sim_bridge.vessel import Signature
+from hydrofix.sim_bridge.vessel import Signature, Tone
 
-RANGES = 64
+RANGES = 96
+LINKS = 5
+"""Nodes share links at this many depths at most, so that 64 cost no more than ten."""
 MOMENTS_S = range(0, 121, 15)
 """Closer than the sea's memory, or interpolation would teach the model that fading is mild."""
 DEPTH_SPREAD = 0.25
 """The water's depth varies by this share either way, as with a tide."""
+STATED_EVERY = 3
+"""One sea in so many is just as the site describes it."""
+
+
+class Sea(NamedTuple):
+    """What links receive from a vessel of 0 dB. Tables open with (links, moments, ranges)."""
+
+    source_depth_m: float
+    gains_db: Floats
+    """(..., 7 bands)"""
+    tone: np.typing.NDArray[Any]
+    """(..., 1): the response at the site's tone, less the direct path's travel time."""
 
 
 @dataclass(frozen=True)
 class Seas:
-    """What each node receives from a vessel of 0 dB."""
-
     ranges_m: Floats
-    gains_db: Floats
-    """Shaped (seas, nodes, moments, ranges, 7 bands)."""
+    link_depths_m: Floats
+    stated: list[Sea]
+    varied: list[Sea]
 
     @classmethod
     def draw(
@@ -35,52 +48,83 @@ class Seas:
         farthest_m: float,
         count: int,
         rng: np.random.Generator,
-        report: Callable[[int], None],
+        report: Callable[[], None] = lambda: None,
     ) -> Self:
         nominal = Water.of(site, site.sea)
-        # Even steps close to a node, and even ratios beyond.
+        # Even steps close to a node, and even ratios beyond. A tone fades faster with range.
         near_m = min(nominal.depth_m, farthest_m / 50)
-        ranges_m = near_m * np.sinh(np.linspace(0, np.arcsinh(farthest_m / near_m), RANGES))
-        grid_m = np.repeat(ranges_m[:, None], len(site.nodes), axis=1)
-        bands = BandModel(site.band_hz)
-        shape = count, len(site.nodes), len(MOMENTS_S), RANGES, 1 + OCTAVES
-        gains_db = np.empty(shape, np.float32)
-        for done, sea_db in enumerate(gains_db, start=1):
-            channel, signature = _vary_channel(site, nominal, rng), Signature.draw(rng)
-            powers = np.array([bands.received(channel, signature, grid_m, t) for t in MOMENTS_S])
-            sea_db[:] = 10 * np.log10(powers.transpose(2, 0, 1, 3) + 1e-30)
-            report(done)
-        return cls(ranges_m, gains_db)
+        cells = RANGES * (1 if site.tone_hz is None else 3)
+        ranges_m = near_m * np.sinh(np.linspace(0, np.arcsinh(farthest_m / near_m), cells))
+        depths_m = _link_depths_m(-site.positions_m[:, 2])
+        grid_m = np.repeat(ranges_m[:, None], len(depths_m), axis=1)
+        bands, seas = BandModel(site.band_hz), cls(ranges_m, depths_m, [], [])
+        tone_bin = round((site.tone_hz or 0) / BIN_HZ)
+        for number in range(count):
+            stated = number % STATED_EVERY == 0
+            channel = _draw_channel(site, nominal, depths_m, rng, stated)
+            signature: Signature | Tone = Signature.draw(rng)
+            if site.tone_hz and site.target.source == "tone":
+                signature = Tone(site.tone_hz)
+            response = np.array(
+                [channel.response(grid_m, t, BIN_HZ, bands.bins + 1) for t in MOMENTS_S]
+            )
+            response = response.transpose(2, 0, 1, 3)
+            gains_db = 10 * np.log10(bands.received(response[..., :-1], signature) + 1e-30)
+            sea = Sea(channel.source_depth_m, gains_db.copy(), response[..., tone_bin, None].copy())
+            (seas.stated if stated else seas.varied).append(sea)
+            report()
+        return seas
 
-    def split(self, *at: int) -> list[Self]:
-        return [replace(self, gains_db=part) for part in np.split(self.gains_db, at)]
-
-    def gain_db(self, sea: int, link: Integers, moment: Floats, range_m: Floats) -> Floats:
-        """Interpolate for links (nodes,) at moments and ranges (steps, nodes): (steps, nodes, 7).
+    def look_up(
+        self, table: np.typing.NDArray[Any], link: Integers, moment: Floats, range_m: Floats
+    ) -> np.typing.NDArray[Any]:
+        """Interpolate for links (nodes,) at moments and ranges (steps, nodes).
 
         A moment runs from 0 to 1 over the tabulated time.
         """
-        along = np.interp(range_m, self.ranges_m, np.linspace(0, RANGES - 1.001, RANGES))
+        cells = len(self.ranges_m)
+        along = np.interp(range_m, self.ranges_m, np.linspace(0, cells - 1.001, cells))
         when = moment * (len(MOMENTS_S) - 1.001)
-        cell = (link * len(MOMENTS_S) + when.astype(int)) * RANGES + along.astype(int)
-        rows = self.gains_db[sea].reshape(-1, self.gains_db.shape[-1])
+        cell = (link * len(MOMENTS_S) + when.astype(int)) * cells + along.astype(int)
+        rows = table.reshape(-1, table.shape[-1])
         farther, later = ((part % 1).astype(np.float32)[..., None] for part in (along, when))
 
-        def at_range(first: Floats) -> Floats:
+        def at_range(first: Integers) -> np.typing.NDArray[Any]:
             near = rows.take(first, axis=0)
             return np.asarray(near + farther * (rows.take(first + 1, axis=0) - near))
 
         early = at_range(cell)
-        return np.asarray(early + later * (at_range(cell + RANGES) - early))
+        return np.asarray(early + later * (at_range(cell + cells) - early))
 
 
-def _vary_channel(site: Site, nominal: Water, rng: np.random.Generator) -> Channel:
+def _link_depths_m(node_depths_m: Floats) -> Floats:
+    distinct_m = np.unique(node_depths_m)
+    if len(distinct_m) <= 2 * LINKS:
+        return np.resize(distinct_m, max(len(distinct_m), LINKS))
+    return np.quantile(node_depths_m, np.linspace(0, 1, 2 * LINKS))
+
+
+def _draw_channel(
+    site: Site, nominal: Water, depths_m: Floats, rng: np.random.Generator, stated: bool
+) -> Channel:
+    water, source_depth_m = nominal, site.target.depth_m
+    if not stated:
+        water = _vary(nominal, rng)
+        source_depth_m *= 2 ** rng.triangular(-1, 0, 1)
+        survey_errors = rng.normal(0, 0.03 * rng.random(), len(depths_m))
+        depths_m = depths_m * (1 + survey_errors) * water.depth_m / nominal.depth_m
+    if site.target.depth_range_m:
+        source_depth_m = rng.uniform(*site.target.depth_range_m)
+    return Channel(water, min(source_depth_m, 0.95 * water.depth_m), depths_m, rng)
+
+
+def _vary(nominal: Water, rng: np.random.Generator) -> Water:
     medium = nominal.medium
     # Most seas lie near the survey; some have a very different bottom.
     bottom_speed_mps = medium.bottom_speed_mps * rng.uniform(0.9, 1.15)
-    if rng.random() < 0.2:
+    if rng.random() < 0.3:
         bottom_speed_mps = medium.sound_speed_mps * rng.uniform(0.8, 1.2)
-    water = Water(
+    return Water(
         medium=replace(
             medium,
             bottom_speed_mps=bottom_speed_mps,
@@ -92,8 +136,3 @@ def _vary_channel(site: Site, nominal: Water, rng: np.random.Generator) -> Chann
         steady_share=rng.uniform(0, 0.9),
         intra_paths=int(rng.choice([3, 10, 20])),
     )
-    stretch = water.depth_m / nominal.depth_m
-    receiver_depths_m = -site.positions_m[:, 2] * stretch
-    receiver_depths_m *= 1 + rng.normal(0, 0.03 * rng.random(), len(receiver_depths_m))
-    source_depth_m = site.target.depth_m * 2 ** rng.triangular(-1, 0, 1)
-    return Channel(water, min(source_depth_m, 0.95 * water.depth_m), receiver_depths_m, rng)

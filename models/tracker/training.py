@@ -1,105 +1,208 @@
-"""Training a site's tracker from the simulator, from the first sea to the ONNX file."""
+"""Training a site's tracker, from the simulator or from a survey, to its ONNX file."""
 
+import hashlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from hydrofix.core.contract import Contract, site_values
+from hydrofix.core.arrays import Floats
+from hydrofix.core.contract import Contract
 from hydrofix.core.errors import UserError
-from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
+from hydrofix.fusion_center.tracking.model import Model, load_model
 from hydrofix.models.fitting import Checkpoint, Report, fit, prepare
-from hydrofix.models.tracker.assessment import PRESENCE_THRESHOLD, try_out
-from hydrofix.models.tracker.episodes import OUTSKIRTS, EpisodeMaker
-from hydrofix.models.tracker.export import export
-from hydrofix.models.tracker.learning import Loss, windows
-from hydrofix.models.tracker.network import TrackerNetwork
-from hydrofix.models.tracker.seas import DEPTH_SPREAD, Seas
-from hydrofix.sim_bridge.routes import coverage_m
+from hydrofix.models.tracker import training_set
+from hydrofix.models.tracker.assessment import Trial, try_out
+from hydrofix.models.tracker.episodes import EpisodeMaker, Episodes, median_over
+from hydrofix.models.tracker.error_map import draw_error_map, error_map_path
+from hydrofix.models.tracker.export import export, load_weights
+from hydrofix.models.tracker.learning import Loss, lanes_for, windows
+from hydrofix.models.tracker.network import Setting, TrackerNetwork
+from hydrofix.models.tracker.simulated import SimulatedEpisodes
+from hydrofix.models.tracker.survey import Survey
+from hydrofix.models.tracker.surveyed import SurveyedEpisodes, as_episodes
 
-MAX_NODES = 64
-UPDATES_PER_SEA = 40
-DEAD_BELOW_NOISE_DB = 25
-TRIAL_SHAPE = 32, 192
-"""The episodes in a batch of a trial, and their steps."""
+LEARNING_RATE = 6e-3
+FINE_TUNING_RATE = 5e-4
+UPDATES_PER_SEA = 20
+TRIAL_STEPS = 128
+SPELLS = 15
+HELD_OUT_SPELLS = (2, 7, 12)
 
 
-def train(site: Site, path: Path, updates: int, seed: int, report: Report) -> Contract:
+@dataclass(frozen=True)
+class Run:
     """An interrupted run resumes when it is started again with the same arguments."""
-    if len(site.nodes) > MAX_NODES:
-        raise UserError(
-            f"A tracker takes at most {MAX_NODES} nodes, and this site has {len(site.nodes)}. "
-            "Split it into smaller sites."
+
+    site: Site
+    path: Path
+    updates: int
+    seed: int
+    report: Report
+
+    def from_simulation(self) -> Contract:
+        site = self.site
+        training_set.check_size(site)
+        contract = training_set.simulated_contract(site)
+        count = min(max(self.updates // UPDATES_PER_SEA, 4), 800)
+        counts, done = (count, count // 8 + 2, count // 8 + 2), itertools.count(1)
+        rng = np.random.default_rng([self.seed, 0])
+        for_learning, for_sizing, for_scoring = (
+            training_set.draw_seas(
+                site, some, rng, lambda: self.report("Simulating seas", next(done), sum(counts))
+            )
+            for some in counts
         )
-    polygon_m = coverage_m(site.positions_m)
-    prepare(seed)
+        prepare(self.seed)
+        network = TrackerNetwork(site, _simulated_setting(site, contract))
+        sizing = self._batches(SimulatedEpisodes(site, for_sizing, rng))
+        learning = SimulatedEpisodes(site, for_learning, rng)
+        updates = self._fit("Training", network, learning, self.updates, contract, sizing[:2])
 
-    count = min(max(updates // UPDATES_PER_SEA, 4), 800)
-    spare = count // 8 + 1
-    seas = Seas.draw(
-        site,
-        (OUTSKIRTS + 1.2) * radius_m(polygon_m),
-        count + 2 * spare,
-        np.random.default_rng([seed, 0]),
-        lambda done: report("Simulating seas", done, count + 2 * spare),
+        scale = try_out(network, contract, sizing).covariance_scale
+        stated, varied = (
+            try_out(
+                network, contract, self._batches(SimulatedEpisodes(site, for_scoring, rng, ideal))
+            )
+            for ideal in (True, False)
+        )
+        scores = varied.scores(scale) | {
+            "as_described_error_m": stated.scores(scale)["median_error_m"]
+        }
+        trials = {"The site as described": stated, "Other seas, gain errors and faults": varied}
+        return self._finish(
+            network, contract, scale, scores, {"updates": updates, "seas": count}, trials
+        )
+
+    def from_survey(self, survey: Survey, fine_tune: bool) -> Contract:
+        """Learn without three spells of the survey, score on those, and then learn from it all."""
+        site, rng = self.site, np.random.default_rng([self.seed, 0])
+        training_set.check_size(site)
+        contract = training_set.surveyed_contract(site, survey)
+        if fine_tune:
+            parent = self._parent()
+            inherited = {"coverage_m": parent.contract.coverage_m, "training": {"fine_tuned": True}}
+            contract = contract.model_copy(update=inherited)
+        held_out = np.isin(survey.spells(SPELLS), HELD_OUT_SPELLS)
+        part, whole = (
+            training_set.surveyed_episodes(site, rows, contract, rng)
+            for rows in (survey.rows(~held_out), survey)
+        )
+        unseen = list(
+            as_episodes(survey.rows(held_out), site.tracker.step_s, contract.longest_pause_s)
+        )
+        prepare(self.seed)
+        if fine_tune:
+            network = TrackerNetwork(site, _simulated_setting(site, contract, part.map.gains_db))
+            load_weights(network, parent.path)
+        else:
+            network = TrackerNetwork(site, _surveyed_setting(site, survey, part, contract))
+        source = hashlib.sha256(
+            survey.levels_db.tobytes() + survey.position_m.tobytes()
+        ).hexdigest()
+        source += str(fine_tune)
+
+        first = self._fit(
+            "Training", network, part, -(-self.updates * 2 // 5), contract, unseen, source
+        )
+        trial = try_out(network, contract, unseen)
+        if not fine_tune:
+            network.remap(whole.atlas())
+        second = self._fit(
+            "Training on the whole survey", network, whole, first * 3 // 2, contract, (), source
+        )
+        mapped = try_out(network, contract, self._batches(whole))
+        # A short survey can pass by luck, so the ellipse is never tighter than its map allows.
+        scale = max(trial.covariance_scale, mapped.covariance_scale)
+        training = {
+            "updates": first + second,
+            "survey_rows": len(survey.time_s),
+        }
+        trials = {"Tracks through the level map": mapped, "Spells of the survey left out": trial}
+        return self._finish(network, contract, scale, trial.scores(scale), training, trials)
+
+    def _parent(self) -> Model:
+        model = load_model(self.site)
+        if model.contract.measured or tuple(model.contract.nodes_m) != self.site.node_ids:
+            raise UserError(
+                f"--fine-tune starts from a simulated model of just these nodes, which "
+                f"{model.path} is not. Run `hydrofix train` with no measurements first, or name "
+                "one with --model."
+            )
+        return model
+
+    def _batches(self, maker: EpisodeMaker) -> list[Episodes]:
+        count = min(self.updates // 100 + 1, 24)
+        return [maker.make(lanes_for(maker.nodes), TRIAL_STEPS) for _ in range(count)]
+
+    def _fit(
+        self,
+        stage: str,
+        network: TrackerNetwork,
+        maker: EpisodeMaker,
+        updates: int,
+        contract: Contract,
+        unseen: Sequence[Episodes],
+        source: str = "",
+    ) -> int:
+        site = self.site.model_dump_json(exclude={"name", "network"})
+        recipe = f"{site} {self.updates} {self.seed} {version('hydrofix')} {source}"
+        return fit(
+            network,
+            partial(windows, maker, self.seed + (not unseen)),
+            Loss(network),
+            updates,
+            Checkpoint(self._checkpoints[not unseen], recipe),
+            lambda _, done, total: self.report(stage, done, total),
+            (lambda: float(try_out(network, contract, unseen).loss.mean())) if unseen else None,
+            FINE_TUNING_RATE if contract.training.get("fine_tuned") else LEARNING_RATE,
+        )
+
+    @property
+    def _checkpoints(self) -> list[Path]:
+        return [self.path.with_suffix(suffix) for suffix in (".checkpoint", ".2.checkpoint")]
+
+    def _finish(
+        self,
+        network: TrackerNetwork,
+        contract: Contract,
+        covariance_scale: float,
+        scores: dict[str, float],
+        training: dict[str, int],
+        trials: dict[str, Trial],
+    ) -> Contract:
+        recipe = contract.training | training | {"seed": self.seed, "hydrofix": version("hydrofix")}
+        contract = contract.model_copy(update={"scores": scores, "training": recipe})
+        depth = bool(self.site.target.depth_range_m) and not contract.measured
+        export(network, covariance_scale, depth, contract, self.path)
+        draw_error_map(contract, trials, error_map_path(self.path))
+        for checkpoint in self._checkpoints:
+            checkpoint.unlink(missing_ok=True)
+        return contract
+
+
+def _simulated_setting(site: Site, contract: Contract, gains_db: Floats | None = None) -> Setting:
+    offsets_db = np.zeros(len(site.nodes)) if gains_db is None else gains_db
+    reference_db = training_set.ambient_db(site) + offsets_db[:, None]
+    return Setting(
+        site.positions_m[:, :2], np.array(contract.coverage_m), reference_db, site.tracker.step_s
     )
-    for_learning, *held_out = seas.split(count, count + spare)
-    sizing, scoring = (
-        EpisodeMaker(site, part, np.random.default_rng([seed, 2, number]))
-        for number, part in enumerate(held_out)
-    )
-    network = TrackerNetwork(site, polygon_m, sizing.ambient_db)
-    training = {"updates": updates, "seas": count, "seed": seed, "hydrofix": version("hydrofix")}
-    recipe = site.model_dump_json(exclude={"name", "network"}) + str(training)
-    checkpoint = Checkpoint(path.with_suffix(".checkpoint"), recipe)
-    fit(
-        network,
-        partial(windows, site, for_learning, seed),
-        Loss(network),
-        updates,
-        checkpoint,
-        report,
-    )
-
-    batches = range(2 * spare)
-    scale = try_out(network, (sizing.make(*TRIAL_SHAPE) for _ in batches)).covariance_scale
-    trial = try_out(network, (scoring.make(*TRIAL_SHAPE) for _ in batches))
-    contract = Contract(
-        nodes_m=dict(zip(site.node_ids, site.positions_m.tolist(), strict=True)),
-        node_tolerance_m=max(2 * site.position_error_m, 0.005 * network.radius_m),
-        step_s=site.tracker.step_s,
-        band_hz=site.band_hz,
-        coverage_m=polygon_m.tolist(),
-        conditions=_conditions(site),
-        quietest_db=round(float(sizing.ambient_db[0]) - DEAD_BELOW_NOISE_DB, 1),
-        presence_threshold=PRESENCE_THRESHOLD,
-        widest_ellipse_m=0.75 * network.radius_m,
-        training=training,
-        scores=trial.scores(scale),
-    )
-    export(network, scale, contract, path)
-    checkpoint.path.unlink()
-    return contract
 
 
-def _conditions(site: Site) -> dict[str, tuple[float, float]]:
-    """The spans of site values for which `Seas` and `EpisodeMaker` prepare a model."""
-
-    def around(key: str, below: float, above: float) -> tuple[str, tuple[float, float]]:
-        values = site_values(site, key)
-        return key, (round(min(values) - below, 6), round(max(values) + above, 6))
-
-    tide_m, draught_m = DEPTH_SPREAD * site.sea.depth_m, site.target.depth_m
-    slowest_mps, fastest_mps = site.target.speed_mps
-    return dict(
-        [
-            around("sound_speed_mps", *[0.06 * site.sound_speed_mps] * 2),
-            around("sea.depth_m", tide_m, tide_m),
-            around("sea.spreading", 0.3, 0.3),
-            around("sea.noise_db", 12, 20),
-            around("target.depth_m", draught_m / 2, draught_m),
-            around("target.speed_mps", slowest_mps, 0.2 * fastest_mps),
-        ]
+def _surveyed_setting(
+    site: Site, survey: Survey, episodes: SurveyedEpisodes, contract: Contract
+) -> Setting:
+    typical_db = np.nan_to_num(median_over(survey.levels_db, (0, 1)))
+    intervals_s, _ = survey.intervals_s(site.tracker.step_s, contract.longest_pause_s)
+    return Setting(
+        episodes.map.nodes_m,
+        np.array(contract.coverage_m),
+        typical_db + episodes.map.gains_db[:, None],
+        float(np.median(intervals_s)),
+        episodes.atlas(),
     )

@@ -15,17 +15,27 @@ if TYPE_CHECKING:
     from hydrofix.core.site import Site, load_site
     from hydrofix.fusion_center.boundaries.boundary import Boundary
     from hydrofix.fusion_center.boundaries.offline import find_boundaries
-    from hydrofix.fusion_center.tracking.fix import Fix, Status
+    from hydrofix.fusion_center.tracking.fix import Fix, Reason, Status
     from hydrofix.fusion_center.tracking.offline import track
+    from hydrofix.fusion_center.tracking.tracker import Tracker
+    from hydrofix.models.boundaries.scenes import boundary_examples
+    from hydrofix.models.stamp import stamp_boundaries, stamp_tracker
+    from hydrofix.models.tracker.training_set import TrainingSet
 
 __all__ = [
     "Boundary",
     "Fix",
+    "Reason",
     "Site",
     "Status",
+    "Tracker",
+    "TrainingSet",
     "UserError",
+    "boundary_examples",
     "find_boundaries",
     "load_site",
+    "stamp_boundaries",
+    "stamp_tracker",
     "track",
 ]
 
@@ -33,11 +43,17 @@ __all__ = [
 _HOMES = {
     "Boundary": "fusion_center.boundaries.boundary",
     "Fix": "fusion_center.tracking.fix",
+    "Reason": "fusion_center.tracking.fix",
     "Site": "core.site",
     "Status": "fusion_center.tracking.fix",
+    "Tracker": "fusion_center.tracking.tracker",
+    "TrainingSet": "models.tracker.training_set",
     "UserError": "core.errors",
+    "boundary_examples": "models.boundaries.scenes",
     "find_boundaries": "fusion_center.boundaries.offline",
     "load_site": "core.site",
+    "stamp_boundaries": "models.stamp",
+    "stamp_tracker": "models.stamp",
     "track": "fusion_center.tracking.offline",
 }
 

@@ -53,6 +53,7 @@ def test_the_same_recordings_give_the_same_fixes_live_and_offline(site, start, t
         (fix["time"], fix["position_m"][0]) for fix in live
     ]
     assert {len(stored_frames(database, node_id)) for node_id in site.node_ids} == {125}
+    assert results("track", site.folder, database) == live
 
 
 def test_everything_may_start_in_any_order_die_and_return(site, start, feed, loud_vessel):

@@ -24,6 +24,10 @@ from support.processes import refusal
         ("sim site --render .", "already holds recordings"),
         ("score absent.jsonl truth.csv", "absent.jsonl"),
         ("train site --output nowhere/model.onnx", "nowhere/model.onnx"),
+        ("train site --fine-tune", "need measurements"),
+        ("calibrate site notes.wav --truth absent.gpx", "notes.wav"),
+        ("track site notes.wav --model absent.onnx", "no model at"),
+        ("fusion site --model notes.wav", "is no ONNX model"),
     ],
 )
 def test_arguments_and_files(site, tmp_path, command, words):

@@ -4,8 +4,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hydrofix.core.errors import UserError
-from hydrofix.core.table_kinds import read_levels, read_nodes, read_truth
+from hydrofix.core.table_kinds import read_levels, read_nodes
 from hydrofix.core.times import parse_zone
+from hydrofix.core.truth import read_truth
 
 
 @pytest.fixture

@@ -69,6 +69,16 @@ def test_a_slow_round_trip_is_no_proof_of_a_wrong_clock(center):
     assert (health["fault"], fix.nodes) == (None, 1)
 
 
+def test_health_gives_each_nodes_noise_floor(center):
+    for second in range(5):
+        for number, node_id in enumerate(center.health):
+            message = features(25 * second, level_db=96 + number / 10)
+            center.receive(node_id, wire.encode(message), START_S + second + 1)
+        list(center.fixes(START_S + second + 1))
+    nodes = center.report(START_S + 5, None)["nodes"]
+    assert (nodes["h1"]["noise_db"], nodes["h4"]["noise_db"]) == (96, 96.3)
+
+
 def test_acknowledgements_join_spans_for_each_node_and_run():
     messages = [features(0, 5), features(5, 5), features(20, 1), features(10, 1, run=8)]
     assert list(acknowledgements(Delivery("h1", message) for message in messages)) == [

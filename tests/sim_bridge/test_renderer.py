@@ -4,10 +4,11 @@ from scipy import signal
 
 from hydrofix import UserError
 from hydrofix.core.geometry import distance_outside_m
-from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.routes import coverage_m
 from hydrofix.sim_bridge.scenario import load_scenario
+from hydrofix.sim_bridge.to_levels import simulated_levels_db
 from support.audio import audio_of, levels_of, simulation
+from support.sites import edited
 
 RATE_HZ = 16_000
 HUSH = {"noise_db": -100}
@@ -58,13 +59,8 @@ def test_sound_takes_its_true_travel_time(harbour):
 def test_the_levels_that_training_takes_straight_from_the_channel_match_the_audios(harbour, seed):
     simulated = simulation(harbour, seed, duration_s=12)
     measured_db = levels_of(harbour, audio_of(simulated))
-    (voyage,), bands = simulated.voyages, BandModel(harbour.band_hz)
-    received = [
-        bands.received(voyage.channel, voyage.signature, voyage.ranges_m(time_s), time_s)
-        for time_s in np.arange(12) + 0.5
-    ]
-    power = np.array(received) * 10 ** (voyage.level_db / 10) + bands.ambient(63)
-    miss_db = measured_db - 10 * np.log10(power) - bands.pooling_bias_db()
+    direct_db = simulated_levels_db(simulated, np.arange(1.0, 13), np.random.default_rng(0))
+    miss_db = measured_db - direct_db
     # The blades' beat lowers a mean of decibels alike at every node, as a quieter vessel would.
     common_db = miss_db.mean(axis=1, keepdims=True)
     assert abs(common_db.mean(axis=0)).max() < 1.5
@@ -76,9 +72,43 @@ def test_a_seeded_vessel_stays_in_coverage_at_the_sites_speeds(harbour, seed):
     (voyage,) = simulation(harbour, seed).voyages
     places_m = voyage.position_m(np.arange(0, 7200, 0.5))
     speeds_mps = np.linalg.norm(np.diff(places_m, axis=0), axis=1) / 0.5
-    assert distance_outside_m(places_m, coverage_m(harbour.positions_m)).max() < 0
+    assert distance_outside_m(places_m, coverage_m(harbour)).max() < 0
     assert 1 <= np.quantile(speeds_mps, 0.01) <= speeds_mps.max() <= 5.001
     assert 140 <= voyage.level_db <= 170
+
+
+def test_rain_gain_errors_tide_and_two_vessels_sound_as_their_levels_say(harbour):
+    keys = {
+        "duration_s": 6,
+        "tide_m": 3,
+        "gain_errors_db": {"h2": 7},
+        "noise": [{"level_db": 90, "start_s": 3, "nodes": ["h1", "h9"]}],
+        "vessel": [{"level_db": 145}, {"level_db": 145}],
+    }
+    simulated = simulation(harbour, **keys)
+    measured_db = levels_of(harbour, audio_of(simulated))[[0, 1, 4, 5], :, -1]
+    direct_db = simulated_levels_db(simulated, np.array([1.0, 2, 5, 6]), np.random.default_rng(0))
+    assert measured_db == pytest.approx(direct_db[..., -1], abs=1.5)
+    assert measured_db[-1, [0, 8]] == pytest.approx(90 + 10 * np.log10(4000), abs=0.6)
+    assert measured_db[:, 2:8].max() < 115
+    assert len(set(simulated.vessels_m(1))) == 2
+
+
+def test_a_tide_changes_the_echoes_only_as_it_turns(harbour):
+    def levels_db(tide_m):
+        simulated = simulation(
+            harbour, tide_m=tide_m, vessel=[{"route_m": [[0, 90]], "level_db": 170}]
+        )
+        return simulated_levels_db(simulated, np.array([0.5, 3.1 * 3600]), np.random.default_rng(0))
+
+    at_first, at_high_water = abs(levels_db(3) - levels_db(0)).max(axis=(1, 2))
+    assert at_first < 0.01 < 1 < at_high_water
+
+
+def test_simulated_nodes_err_as_their_trims_say_unless_the_scenario_does(site):
+    site = edited(site, 'id = "h1"', 'id = "h1"\ntrim_db = -4')
+    assert simulation(site).gain_errors_db[:2].tolist() == [4, 0]
+    assert simulation(site, gain_errors_db={"h2": 1}).gain_errors_db[:2].tolist() == [0, 1]
 
 
 def test_truth_follows_the_scenarios_spells(harbour):
@@ -91,7 +121,7 @@ def test_truth_follows_the_scenarios_spells(harbour):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("[[vessel]]\n[[vessel]]\nstart_s = 5", "two vessels are out at 5 s"),
+        ("[[noise]]\nstart_s = 5", "noise 1, level_db: a value is missing"),
         ("[[vessel]]\nstart_s = 5\nend_s = 4", "end_s must come after"),
         ("[[vessel]]\nsped_mps = 5", "vessel 1, sped_mps: there is no such key"),
     ],

@@ -9,6 +9,7 @@ from hydrofix.fusion_center.tracking.steps import Steps
 from hydrofix.fusion_center.tracking.tracker import Tracker
 from hydrofix.sim_bridge.renderer import Simulation
 from hydrofix.sim_bridge.scenario import Scenario
+from hydrofix.sim_bridge.to_levels import simulated_levels_db
 
 START_S = 1_798_884_000
 """2027-01-02T10:00:00Z"""
@@ -46,6 +47,12 @@ def levels_of(site, audio, rate_hz=16_000):
     for node, node_id in enumerate(site.node_ids):
         steps.add(node, Framer.for_node(site, node_id).push(block(audio[:, node], rate_hz, 0)))
     return np.array([steps.close(step)[1] for step in range(len(audio) // rate_hz)])
+
+
+def direct_levels(simulated, duration_s):
+    """As `levels_of`, with no audio in between."""
+    ends_s = np.arange(1.0, duration_s + 1)
+    return simulated_levels_db(simulated, ends_s, np.random.default_rng(0))
 
 
 def fixes_of(site, levels_db):

@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, sites.init, live.node, live.fusion, live.watch, simulate.sim),
-    *(recorded.levels, recorded.track, recorded.score, sites.train),
+    *(recorded.levels, recorded.track, recorded.score, sites.train, sites.calibrate),
     *(pings.ping, pings.boundaries, sites.train_boundaries),
 ):
     app.command()(command)

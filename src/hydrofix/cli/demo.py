@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 def demo(
     duration: Duration = None,
     seed: Seed = None,
-    preset: Annotated[str, typer.Option(metavar="NAME", help="harbour or tank.")] = "harbour",
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="harbour, ellipse or tank.")
+    ] = "harbour",
     as_json: Json = False,
 ) -> None:
     """Run the whole network on this machine, beside the truth."""

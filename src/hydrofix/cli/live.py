@@ -9,7 +9,15 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli.options import UNTIL_STOPPED, Duration, Json, Rate, SitePath, start_time_s
+from hydrofix.cli.options import (
+    UNTIL_STOPPED,
+    Duration,
+    Json,
+    ModelPath,
+    Rate,
+    SitePath,
+    start_time_s,
+)
 from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
 
@@ -94,13 +102,17 @@ def fusion(
         bool,
         typer.Option("--sim", help="Keep the bridge's time, and store in SITE/simulation.sqlite."),
     ] = False,
+    model: ModelPath = None,
+    ping_model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A U-Net, in place of the site's.")
+    ] = None,
 ) -> None:
     """Run the fusion center: track, ping, publish and store."""
     from hydrofix.core.site import load_site
     from hydrofix.fusion_center.daemon import FusionDaemon
 
     with UNTIL_STOPPED:
-        FusionDaemon(load_site(site_path), database, sim).run()
+        FusionDaemon(load_site(site_path).with_models(model, ping_model), database, sim).run()
 
 
 def watch(

@@ -26,6 +26,10 @@ SitePath = Annotated[
     Path, typer.Argument(metavar="SITE", help="A folder that holds site.toml, or that file.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, even to a terminal.")]
+ModelPath = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="An ONNX file, in place of the site's."),
+]
 Duration = Annotated[
     float | None, typer.Option(metavar="S", callback=positive, help="Stop after S seconds.")
 ]

@@ -34,7 +34,7 @@ def progress_bars() -> Iterator[Callable[[str, float, float], None]]:
     def report(stage: str, done: float, total: float) -> None:
         if stage not in stages:
             stages[stage] = bars.add_task(stage, total=total)
-        bars.update(stages[stage], completed=done)
+        bars.update(stages[stage], completed=done, total=total)
         if not console.is_terminal and (mark := (stage, int(10 * done / total))) not in logged:
             logged.add(mark)
             print(f"{stage}: {done / total:.0%}", file=sys.stderr)
@@ -53,7 +53,13 @@ def _fix(fix: Result) -> str:
     reach = f"±{semi_major_axis_m(fix['covariance_m2']):.0f} m" if fix["position_m"] else ""
     line = f"{fix['time']}  {fix['status']:13} {_place(fix['position_m'])} {reach:>7}"
     degrees = f"  {fix['lat']:.6f}, {fix['lon']:.6f}" if "lat" in fix else ""
-    return f"{line}  {fix['nodes']:2} nodes{degrees}"
+    moving = fix.get("speed_mps") is not None
+    way = f"{fix['speed_mps']:4.1f} m/s {fix['course_deg']:03.0f}°" if moving else ""
+    return f"{line}  {way:13}  {fix['nodes']:2} nodes{degrees}  {fix.get('reason', '')}".rstrip()
+
+
+def _gain(gain: Result) -> str:
+    return "{node:12} trim {trim_db:+6.1f} ± {std_db:.1f} dB".format(**gain)
 
 
 def _levels(frame: Result) -> str:
@@ -99,6 +105,7 @@ def _listing(result: Result) -> str:
 
 _LAYOUTS = {
     "fix": _fix,
+    "gain": _gain,
     "levels": _levels,
     "truth": _truth,
     "health": _health,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli.options import Json, SitePath
+from hydrofix.cli.options import Json, ModelPath, SitePath
 from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
 
@@ -57,6 +57,7 @@ def boundaries(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the images and the walls.")
     ] = None,
+    model: ModelPath = None,
     as_json: Json = False,
 ) -> None:
     """Print the walls that a recorded ping shows.
@@ -70,8 +71,8 @@ def boundaries(
         from hydrofix.fusion_center.boundaries import plot as plotting
 
         plotting.check_plot_path(plot)
-    show = Printer(as_json)
-    for number, (path, survey) in enumerate(survey_files(load_site(site_path), inputs), start=1):
+    site, show = load_site(site_path).with_models(ping=model), Printer(as_json)
+    for number, (path, survey) in enumerate(survey_files(site, inputs), start=1):
         show(survey.as_json() | ({"file": str(path)} if path else {}))
         if plot:
             plotting.plot(survey, plot.with_stem(f"{plot.stem}-{number}") if number > 1 else plot)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli.options import Json, SitePath
+from hydrofix.cli.options import Json, ModelPath, SitePath
 from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
 
@@ -40,15 +40,18 @@ def track(
     site_path: SitePath,
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Audio files, folders of them, or a level table."),
+        typer.Argument(
+            metavar="INPUT...", help="Audio files, folders of them, a database or a level table."
+        ),
     ],
+    model: ModelPath = None,
     as_json: Json = False,
 ) -> None:
     """Print fixes from recordings, just as the live network would give them."""
     import hydrofix
 
     show = Printer(as_json)
-    for fix in hydrofix.track(hydrofix.load_site(site_path), *inputs):
+    for fix in hydrofix.track(hydrofix.load_site(site_path), *inputs, model=model):
         show(fix.as_json())
 
 
@@ -56,7 +59,9 @@ def score(
     fixes: Annotated[
         Path, typer.Argument(metavar="FIXES", help="From `track` or `watch`; - for standard input.")
     ],
-    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="A table, or what `sim` printed.")],
+    truth: Annotated[
+        Path, typer.Argument(metavar="TRUTH", help="CSV, GPX, NMEA, or what `sim` printed.")
+    ],
     site_path: OptionalSite = None,
     as_json: Json = False,
 ) -> None:
@@ -67,10 +72,13 @@ def score(
     from datetime import UTC
 
     from hydrofix.core.site import load_site
+    from hydrofix.core.truth import read_truth
     from hydrofix.fusion_center.tracking import scoring
 
     piped = str(fixes) == "-"
     with sys.stdin.buffer if piped else fixes.open("rb") as lines:
         found = list(scoring.read_fixes(lines, Path("Standard input") if piped else fixes))
     zone = load_site(site_path).zone if site_path else UTC
-    Printer(as_json)(scoring.score(found, scoring.read_any_truth(truth, zone)))
+    times_s = [fix.time_s for fix in found]
+    during_s = (min(times_s), max(times_s)) if found else None
+    Printer(as_json)(scoring.score(found, read_truth(truth, zone, during_s)))

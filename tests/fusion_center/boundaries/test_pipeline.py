@@ -84,7 +84,7 @@ def test_the_shipped_unet_alone_counts_and_places_walls(walls):
 
 
 def test_the_papers_pipeline_alone_finds_walls_at_its_own_snr():
-    unet, errors_m = UNet(paper.WEIGHTS), []
+    unet, errors_m = UNet(paper.WEIGHTS, channels=1), []
     for seed in range(20):
         heard = paper.hear(one := drawn(seed, 17))
         found = paper.u_cotans(unet, heard, paper.sage_paths_m(heard))

@@ -21,7 +21,7 @@ def closed(aligner, at_s):
     """Each step's end, and the nodes that it heard."""
     return [
         (end_s - START_S, np.flatnonzero(~np.isnan(levels[:, 0])).tolist())
-        for end_s, levels in aligner.close_steps(START_S + at_s)
+        for end_s, levels, _ in aligner.close_steps(START_S + at_s)
     ]
 
 

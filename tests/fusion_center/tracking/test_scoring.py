@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from hydrofix import Fix, Status, UserError
-from hydrofix.core.table_kinds import read_truth
-from hydrofix.fusion_center.tracking.scoring import read_any_truth, read_fixes, score
+from hydrofix.core.truth import read_truth
+from hydrofix.fusion_center.tracking.scoring import read_fixes, score
 from support.audio import START_S
 
 
@@ -39,6 +39,7 @@ def test_each_figure_by_hand(tmp_path):
         "fixes": 6,
         "median_error_m": 4,
         "mean_error_m": 9,
+        "mean_axis_error_m": 4.5,
         "p95_error_m": 18.4,
         "inside_95_ellipse": 0.6667,
         "tracking_with_vessel": 0.75,
@@ -52,7 +53,7 @@ def test_truth_as_the_bridge_prints_it(tmp_path):
         '{"type": "truth", "time": "2027-01-02T10:00:01.000Z", "position_m": [3, 4, -2]}\n'
         '{"type": "truth", "time": "2027-01-02T10:00:02.000Z", "position_m": null}\n'
     )
-    figures = score([fix(1, 0, 0), fix(2, 0, 0)], read_any_truth(tmp_path / "truth", UTC))
+    figures = score([fix(1, 0, 0), fix(2, 0, 0)], read_truth(tmp_path / "truth", UTC))
     assert (figures["median_error_m"], figures["tracking_without_vessel"]) == (5, 1)
 
 

@@ -7,10 +7,9 @@ import shutil
 import numpy as np
 import pytest
 
-from hydrofix import Status, UserError, load_site
+from hydrofix import Status, Tracker, UserError, load_site
 from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.fusion_center.networks import PRETRAINED
-from hydrofix.fusion_center.tracking.tracker import Tracker
 from support.audio import audio_of, fixes_of, levels_of, simulation, sine
 from support.sites import edited
 
@@ -112,6 +111,24 @@ def test_a_model_for_another_site_is_refused(site, old, new, words):
     shutil.copy(PRETRAINED / "harbour.onnx", site.folder / "tracker.onnx")
     with pytest.raises(UserError, match=f"{words}.*hydrofix train"):
         Tracker(edited(site, old, new))
+
+
+def test_levels_may_be_given_by_id_and_as_energy_alone(harbour, levels_db):
+    energy_db = levels_db[0, :, 0].copy()
+    energy_db[3] = np.nan
+    whole_db = np.c_[energy_db, np.full((10, 6), np.nan)]
+    by_id = dict(zip(reversed(harbour.node_ids), reversed(energy_db.tolist()), strict=True))
+    forms = whole_db, energy_db.tolist(), by_id | {"h4": None}, by_id | {"h4": -np.inf}
+    (fix,) = {Tracker(harbour).step(1, form) for form in forms}
+    assert (fix.status, fix.nodes) == (Status.TRACKING, 9)
+
+
+@pytest.mark.parametrize(
+    "levels", [[100] * 9, np.zeros((10, 6)), {"h1": "loud"}, {"h11": 90}, None]
+)
+def test_levels_of_the_wrong_form_are_refused(harbour, levels):
+    with pytest.raises(UserError, match="nodes"):
+        Tracker(harbour).step(1, levels)
 
 
 def test_a_damaged_model_is_refused(site):

@@ -1,6 +1,7 @@
 """Accuracy on `harbour`, from rendered audio through the nodes' and the fusion center's own code.
 
-Each run has a spell with a vessel and a spell without, in either order.
+Each run has a spell with a vessel and a spell without, in either order. With `--peers`, the
+paper's recipe and Stone Soup's filters are given the spells with the vessel.
 """
 
 import argparse
@@ -15,6 +16,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+import harbour_peers
 from hydrofix import Site
 from hydrofix.core.arrays import Floats
 from hydrofix.core.framer import Framer
@@ -54,18 +56,19 @@ def listen(
     for block in simulation.blocks(0, frames=50):
         for node, channel in enumerate(block.by_channel()):
             steps.add(node, framers[node].push(channel))
-    ends_s, levels_db = zip(*map(steps.close, range(duration_s)), strict=True)
+    ends_s, levels_db, _ = zip(*map(steps.close, range(duration_s)), strict=True)
     true_m = [simulation.truth_m(end_s) or (np.nan,) * 3 for end_s in ends_s]
     return np.array(levels_db), np.array(true_m)[:, :2]
 
 
-def report(site: Site, title: str, runs: list[tuple[Floats, Floats]]) -> None:
-    tracker, rng = Tracker(site), np.random.default_rng(0)
+def report(site: Site, title: str, runs: list[tuple[Floats, Floats]], model: Path | None) -> None:
+    tracker, rng = Tracker(site, model), np.random.default_rng(0)
     fixes, truths = defaultdict(list), defaultdict(list)
     for levels_db, true_m in runs:
         for dead in (0, 3, 3, 3, 3, 8):
-            heard_db, tracker.memory = levels_db.copy(), None
+            heard_db = levels_db.copy()
             heard_db[:, rng.permutation(len(site.nodes))[:dead]] = np.nan
+            tracker.reset()
             fixes[dead] += map(tracker.step, range(len(heard_db)), heard_db)
             truths[dead].append(true_m)
     for dead, found in fixes.items():
@@ -83,13 +86,21 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=900_000)
     parser.add_argument("--rate", type=int, default=16_000, help="the features end at 8 kHz")
     parser.add_argument("--source", nargs="+", default=["vessel"], help="recordings, used in turn")
+    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--model", type=Path, help="in place of the shipped one")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.runs)
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
         site = create_site(Path(folder))
         print(f"| errors | nodes | {' | '.join(COLUMNS)} |")
         for title, imperfect in {"none": False, "gain and aspect": True}.items():
-            report(site, title, list(pool.map(partial(listen, site, options, imperfect), seeds)))
+            runs = list(pool.map(partial(listen, site, options, imperfect), seeds))
+            report(site, title, runs, options.model)
+            if options.peers:
+                for line in pool.map(
+                    partial(harbour_peers.row, site, imperfect, runs), harbour_peers.PEERS
+                ):
+                    print(f"| {title} {line}", flush=True)
 
 
 if __name__ == "__main__":
