@@ -13,12 +13,12 @@ from hydrofix.core.site import Site
 def write_trims(site: Site, trims_db: Mapping[str, float]) -> None:
     """Set `trim_db` of these nodes. The file is replaced whole, or not at all."""
     file = site.file.resolve()
-    document: Any = tomlkit.parse(file.read_text(encoding="utf-8-sig"))
+    document: Any = tomlkit.parse(file.read_bytes().decode("utf-8-sig"))
     for node in document["node"]:
         if str(node["id"]) in trims_db:
             node["trim_db"] = trims_db[str(node["id"])]
     check_settings(document.unwrap(), Site, file)
     draft = file.with_suffix(".part")
-    draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    draft.write_bytes(tomlkit.dumps(document).encode())
     shutil.copymode(file, draft)
     draft.replace(file)

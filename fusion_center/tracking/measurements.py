@@ -69,11 +69,16 @@ class Measurements:
             times_s = [time_s for take in self._takes for time_s in (take.start_s, take.end_s)]
         return min(times_s), max(times_s)
 
-    def steps(self, during_s: tuple[float, float] = ALWAYS_S) -> Iterator[tuple[Step, Relation]]:
-        """Those outside `during_s` are left unread where that saves time."""
+    def steps(
+        self, during_s: tuple[float, float] = ALWAYS_S, fewest_nodes: int = MIN_NODES
+    ) -> Iterator[tuple[Step, Relation]]:
+        """Those outside `during_s` are left unread where that saves time.
+
+        A table's row with under `fewest_nodes` levels borrows none from the rest of its step.
+        """
         site, (first_s, last_s) = self._site, during_s
         if self.tables:
-            yield from _pooled_rows(site, self._rows())
+            yield from _pooled_rows(site, self._rows(), fewest_nodes)
             return
         if self._databases:
             sources = [_stored(site, path, during_s) for path in self._databases]
@@ -134,7 +139,9 @@ def _too_long_to_list(from_s: float, to_s: float) -> bool:
     return True
 
 
-def _pooled_rows(site: Site, rows: Iterable[LevelRow]) -> Iterator[tuple[Step, Relation]]:
+def _pooled_rows(
+    site: Site, rows: Iterable[LevelRow], fewest_nodes: int
+) -> Iterator[tuple[Step, Relation]]:
     """A step for each row. Rows that come faster than the model steps are pooled as they come."""
     previous: LevelRow | None = None
     opened_s, warned = -math.inf, False
@@ -153,7 +160,7 @@ def _pooled_rows(site: Site, rows: Iterable[LevelRow]) -> Iterator[tuple[Step, R
         total_db[heard] += row.level_db[heard]
         count += heard
         # Nodes that this row lacks may not vouch for a fix that it could not give alone.
-        enough = count > 0 if heard.sum() >= MIN_NODES else heard
+        enough = count > 0 if heard.sum() >= fewest_nodes else heard
         levels_db = np.full((len(site.nodes), 1 + OCTAVES), np.nan, np.float32)
         levels_db[:, 0] = np.where(enough, total_db / np.maximum(count, 1), np.nan)
         yield Step(row.time_s, levels_db), relation

@@ -22,7 +22,10 @@ def track(
 
 def _fixes(tracker: Tracker, measurements: Measurements) -> Iterator[Fix]:
     before, said = tracker.memory, set[str]()
-    for step, relation in measurements.steps():
+    contract = tracker.model.contract
+    # A model of measurements learnt from whole steps, however their rows were split.
+    fewest_nodes = 0 if contract.measured else contract.min_nodes
+    for step, relation in measurements.steps(fewest_nodes=fewest_nodes):
         if relation is not Relation.REVISES:
             before = tracker.memory if relation is Relation.FOLLOWS else None
         tracker.memory = before

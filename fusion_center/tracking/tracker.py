@@ -24,12 +24,8 @@ DEAF = (
     "it is far quieter than the sea, and is left out. Check its hydrophone, its calibration, and "
     "that levels are in dB re 1 µPa"
 )
-TOO_LOUD = (
-    "it is louder than the others explain. Look for noise beside it, or run `hydrofix calibrate`"
-)
-TOO_QUIET = (
-    "it is quieter than the others explain. Check its hydrophone, or run `hydrofix calibrate`"
-)
+TOO_LOUD = "it is louder than the others explain. Look for noise beside it, or {}"
+TOO_QUIET = "it is quieter than the others explain. Check its hydrophone, or {}"
 BIAS_LIMIT_DB = 3.5
 DOUBTS = {
     Scene.OUTSIDE: Reason.OUTSIDE,
@@ -133,8 +129,11 @@ class Tracker:
         faults = {}
         if self.memory:
             bias_db = self.memory.habits.bias_db
+            mend = "survey again" if self.model.contract.measured else "run `hydrofix calibrate`"
             for row in np.flatnonzero(abs(bias_db) > BIAS_LIMIT_DB):
-                faults[self._known[row]] = TOO_LOUD if bias_db[row] > 0 else TOO_QUIET
+                faults[self._known[row]] = (TOO_LOUD if bias_db[row] > 0 else TOO_QUIET).format(
+                    mend
+                )
         return faults | {self._known[row]: DEAF for row in np.flatnonzero(self._deaf)}
 
     def _as_the_model_reads(self, given: ArrayLike | Mapping[str, ArrayLike]) -> Floats:
@@ -164,10 +163,12 @@ class Tracker:
             return Reason.UNCALIBRATED
         if scene[Scene.INSIDE] <= contract.inside_threshold * (1 - scene[Scene.EMPTY]):
             return DOUBTS[max(DOUBTS, key=scene.__getitem__)]
-        reach_m = semi_major_axis_m(estimate.covariance_m2)
-        if reach_m <= contract.widest_ellipse_m and np.isfinite(estimate.position_m).all():
-            return None
-        return Reason.VAGUE
+        (east, both), (_, north) = estimate.covariance_m2.tolist()
+        is_ellipse = east > 0 and both * both < east * north < math.inf
+        if not (is_ellipse and math.isfinite(sum(scene) + estimate.position_m.sum())):
+            return Reason.VAGUE
+        wide = semi_major_axis_m(estimate.covariance_m2) > contract.widest_ellipse_m
+        return Reason.VAGUE if wide else None
 
     def _moved(self, memory: Memory, place_m: complex) -> Memory:
         since_s, motion = memory.time_s - memory.placed_s, memory.motion

@@ -6,6 +6,8 @@ The loudness drops out of differences between nodes. The law and the pattern are
 the gains, so the sea need not be the one in the site file. Only differences of gain can be found.
 """
 
+import logging
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +19,19 @@ from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
 from hydrofix.models.tracker.survey import Survey
 
+log = logging.getLogger(__name__)
+
 KNOTS = 10
 MAX_STEPS = 3000
 SPELLS = 8
-SHORTEST_PASS = 0.5
-"""In radii of the array."""
 OUTLIER_DB = 2.5
 FADING_DB = 2.0
 """What a spell's mean level may be off by, against which the priors below are weighed."""
 BEND_DB, PATTERN_DB, GAIN_DB = 2.0, 1.0, 100.0
 LEAST_FALL_DB_PER_DECADE = 4
 WORST_MISS_DB = 5.0
+LEAST_FOLLOWING = 0.3
+"""The swing of a node's level, over that of its fit."""
 
 
 class Gain(NamedTuple):
@@ -42,32 +46,37 @@ def fit_gains(site: Site, survey: Survey) -> list[Gain]:
     nodes_m = site.positions_m
     survey = survey.rows(survey.has_vessel)
     survey = survey.rows(np.arange(0, len(survey.time_s), len(survey.time_s) // MAX_STEPS + 1))
-    array_m, pass_m = radius_m(nodes_m[:, :2]), 2 * radius_m(survey.position_m)
-    if pass_m < SHORTEST_PASS * array_m:
-        raise UserError(
-            f"The boat stayed within {pass_m:.0f} m, so a gain cannot be told from a range. Drive "
-            f"through the array, for {SHORTEST_PASS * array_m:.0f} m at the very least."
-        )
+    survey.check_reach(nodes_m[:, :2])
     level_db = _loudness_db(site, survey.levels_db)
     heard = ~np.isnan(level_db)
     heard &= heard.sum(axis=1, keepdims=True) > 1
     offsets_m = nodes_m[:, :2] - survey.position_m[:, None]
     range_m = np.hypot(np.hypot(*offsets_m.T).T, nodes_m[:, 2] + site.target.depth_m)
-    decades = np.log10(np.maximum(range_m, 0.02 * array_m))
+    decades = np.log10(np.maximum(range_m, 0.02 * radius_m(nodes_m[:, :2])))
     terms, priors_db = _terms(survey.position_m, offsets_m, decades)
-    level_db = level_db + 10 * site.sea.spreading * decades
+    excess_db = level_db + 10 * site.sea.spreading * decades
 
     def solve(used: Booleans) -> tuple[Floats, Floats]:
-        return _robust_fit(terms, level_db, used, priors_db)
+        return _robust_fit(terms, excess_db, used, priors_db)
 
     values, miss_db = solve(heard)
-    count, spell = len(nodes_m), survey.spells(SPELLS)[:, None]
+    count, spell, unfit = len(nodes_m), survey.spells(SPELLS)[:, None], []
+    while (node := _worst_node(level_db, miss_db, heard)) is not None and len(unfit) < count // 3:
+        heard[:, node] = False
+        unfit.append(site.node_ids[node])
+        values, miss_db = solve(heard)
     fall_db = 10 * site.sea.spreading - values[count]
     if fall_db < LEAST_FALL_DB_PER_DECADE or miss_db[heard].std() > WORST_MISS_DB:
         raise UserError(
             "The levels do not follow the boat's range from the nodes. Check that the boat is "
             "heard well above the noise and is alone, and check the truth's times, the nodes' "
             "positions and the order of their channels."
+        )
+    for node_id in unfit:
+        log.warning(
+            "%s is left as it was: its level does not follow the boat's range. Check its "
+            "hydrophone, its position, and for noise beside it.",
+            node_id,
         )
     present = heard.sum(axis=0) > 0
     again = np.array([solve(heard & (spell != number))[0][:count] for number in range(SPELLS)])
@@ -80,6 +89,21 @@ def fit_gains(site: Site, survey: Survey) -> list[Gain]:
         for node, node_id in enumerate(site.node_ids)
         if present[node]
     ]
+
+
+def _worst_node(level_db: Floats, miss_db: Floats, heard: Booleans) -> int | None:
+    """One that does not rise and fall with the fit, or that fits far worse than most."""
+    following, rms_db = {}, {}
+    for node in np.flatnonzero(heard.sum(axis=0) > 2).tolist():
+        own_db, own_miss_db = level_db[heard[:, node], node], miss_db[heard[:, node], node]
+        swing_db = np.std(own_db - own_miss_db)
+        following[node] = own_db.std() / swing_db if swing_db > 1 else 1
+        rms_db[node] = float(np.sqrt(np.mean(own_miss_db**2)))
+    if min(following.values(), default=1) < LEAST_FOLLOWING:
+        return min(following, key=following.__getitem__)
+    if rms_db and max(rms_db.values()) > max(OUTLIER_DB, 2 * statistics.median(rms_db.values())):
+        return max(rms_db, key=rms_db.__getitem__)
+    return None
 
 
 def _loudness_db(site: Site, levels_db: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """A survey: what the nodes measured, beside where the vessel was."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -7,14 +8,21 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from hydrofix.core.arrays import Booleans, Floats, Integers
 from hydrofix.core.errors import UserError
-from hydrofix.core.geometry import MAX_RADIUS_M, LocalFrame
+from hydrofix.core.geometry import MAX_RADIUS_M, LocalFrame, radius_m
 from hydrofix.core.site import Site
-from hydrofix.core.truth import Truth, read_truth
+from hydrofix.core.truth import LONGEST_GAP_S, Truth, read_truth
 from hydrofix.fusion_center.tracking.measurements import Measurements, Relation
 
+log = logging.getLogger(__name__)
+
+LEAP = 20
+"""Truth that is off its neighbours by so many usual moves is a glitch."""
+SHORTEST_PASS = 0.5
+"""In radii of the array."""
 FEWEST_ROWS = 30
 MAX_ROWS = 1_000_000
 
@@ -44,6 +52,15 @@ class Survey:
             position_m=self.position_m[chosen],
             track=self.track[chosen],
         )
+
+    def check_reach(self, nodes_m: Floats) -> None:
+        """Raises UserError unless the vessel moved enough to show how levels change with place."""
+        pass_m = 2 * radius_m(self.position_m[self.has_vessel])
+        if pass_m < (least_m := SHORTEST_PASS * radius_m(nodes_m)):
+            raise UserError(
+                f"The vessel stayed within {pass_m:.0f} m, so a gain cannot be told from a range. "
+                f"Drive through the array, for {least_m:.0f} m at the very least."
+            )
 
     def intervals_s(self, step_s: float, pause_s: float) -> tuple[Floats, Booleans]:
         """The time since the last row, as a model is told it, and whether a track runs on there."""
@@ -97,9 +114,15 @@ def _joined(
 
 def _steps_during(measurements: Measurements, truth: Truth) -> tuple[Floats, Floats, Booleans]:
     rows: list[tuple[float, Floats, bool]] = []
-    for (end_s, levels_db, _), relation in measurements.steps(truth.span_s):
-        starts = rows.pop()[2] if relation is Relation.REVISES else relation is not Relation.FOLLOWS
+    starts = False
+    for (end_s, levels_db, _), relation in measurements.steps(truth.span_s, fewest_nodes=0):
+        starts |= relation is Relation.STARTS_A_TRACK
+        if np.ptp(truth.time_s.searchsorted([end_s - LONGEST_GAP_S, end_s + LONGEST_GAP_S])) == 0:
+            continue
+        if relation is Relation.REVISES and rows:
+            starts |= rows.pop()[2]
         rows.append((end_s, levels_db, starts))
+        starts = False
         if len(rows) > MAX_ROWS:
             raise UserError(f"A survey holds at most {MAX_ROWS:,} steps. Give a shorter truth.")
     time_s, levels_db, begins = (np.array([row[column] for row in rows]) for column in range(3))
@@ -117,17 +140,43 @@ def _frame_for(site: Site, lat_lon: Floats) -> LocalFrame:
 
 
 def _checked(site: Site, survey: Survey) -> Survey:
+    _check_length(survey)
+    places_m = survey.position_m[survey.has_vessel]
+    middle_m = np.median(site.positions_m[:, :2] if site.placed else places_m, axis=0)
+    far_m = np.linalg.norm(places_m - middle_m, axis=1)
+    if np.median(far_m) > MAX_RADIUS_M:
+        raise UserError(
+            f"The truth lies {np.median(far_m) / 1000:,.0f} km from the nodes. "
+            "Check the site's origin, and that lat and lon are not swapped."
+        )
+    usual_m = np.percentile(np.linalg.norm(np.diff(places_m, axis=0), axis=1), 90)
+    leap_m = np.linalg.norm(places_m - median_filter(places_m, (5, 1), mode="mirror"), axis=1)
+    stray = np.zeros(len(survey.time_s), bool)
+    stray[survey.has_vessel] = (far_m > MAX_RADIUS_M) | (leap_m > LEAP * usual_m + 1)
+    if stray.any():
+        log.warning("Leaving out %d steps whose truth leaps far off the track.", stray.sum())
+    survey = _without_false_quiet(survey.rows(~stray))
+    _check_length(survey)
+    return survey
+
+
+def _check_length(survey: Survey) -> None:
     heard = survey.has_vessel[:, None] & ~np.isnan(survey.levels_db[..., 0])
     if (rows := int(heard.any(axis=1).sum())) < FEWEST_ROWS:
         raise UserError(
             f"Only {rows} steps have both levels and a vessel's position. "
             f"Give a longer survey, of at least {FEWEST_ROWS}."
         )
-    middle_m = np.nanmedian(site.positions_m[:, :2] if site.placed else survey.position_m, axis=0)
-    apart_m = np.linalg.norm(survey.position_m[survey.has_vessel] - middle_m, axis=1)
-    if np.median(apart_m) > MAX_RADIUS_M:
-        raise UserError(
-            f"The truth lies {np.median(apart_m) / 1000:,.0f} km from the nodes. "
-            "Check the site's origin, and that lat and lon are not swapped."
+
+
+def _without_false_quiet(survey: Survey) -> Survey:
+    """Blank truth means no vessel, but a GPS that drops out leaves blanks too."""
+    loudest_db = np.fmax.reduce(survey.levels_db[..., 0], axis=1)
+    as_loud = ~survey.has_vessel & (loudest_db > np.nanpercentile(loudest_db[survey.has_vessel], 5))
+    if as_loud.any():
+        log.warning(
+            "Leaving out %d steps with blank truth that sound like the vessel.", as_loud.sum()
         )
-    return survey
+    # If many do, the rest cannot be trusted to be noise either.
+    doubted = ~survey.has_vessel if as_loud.sum() > (~survey.has_vessel).sum() / 2 else as_loud
+    return survey.rows(~doubted)

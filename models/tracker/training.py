@@ -2,7 +2,9 @@
 
 import hashlib
 import itertools
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -119,15 +121,24 @@ class Run:
         mapped = try_out(network, contract, self._batches(whole))
         # A short survey can pass by luck, so the ellipse is never tighter than its map allows.
         scale = max(trial.covariance_scale, mapped.covariance_scale)
-        training = {
-            "updates": first + second,
-            "survey_rows": len(survey.time_s),
-        }
+        training = {"updates": first + second, "survey_rows": len(survey.time_s)}
         trials = {"Tracks through the level map": mapped, "Spells of the survey left out": trial}
-        return self._finish(network, contract, scale, trial.scores(scale), training, trials)
+        scores = trial.scores(scale)
+        scores.pop("inside_95_ellipse", None)  # these very rows sized the ellipse
+        with suppress(UserError, shutil.SameFileError):
+            if not (replaced := load_model(site)).contract.measured:
+                shutil.copyfile(replaced.path, self._simulated_path)
+        return self._finish(network, contract, scale, scores, training, trials)
+
+    @property
+    def _simulated_path(self) -> Path:
+        """Where the simulated model is kept, for fine-tuning, once a survey's has replaced it."""
+        return self.path.with_suffix(".simulated.onnx")
 
     def _parent(self) -> Model:
         model = load_model(self.site)
+        if model.contract.measured and self._simulated_path.exists():
+            model = load_model(self.site.with_models(self._simulated_path))
         if model.contract.measured or tuple(model.contract.nodes_m) != self.site.node_ids:
             raise UserError(
                 f"--fine-tune starts from a simulated model of just these nodes, which "

@@ -1,10 +1,12 @@
 """All that a site's tracker learns from, and what it may then promise. It needs no torch."""
 
+import logging
 from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import LONGEST_PAUSE_S, MIN_NODES, Contract, site_values
@@ -17,7 +19,9 @@ from hydrofix.models.tracker.simulated import SimulatedEpisodes
 from hydrofix.models.tracker.survey import Survey, read_survey
 from hydrofix.models.tracker.surveyed import SurveyedEpisodes
 from hydrofix.sim_bridge.band_levels import BandModel
-from hydrofix.sim_bridge.routes import coverage_m, hull_m
+from hydrofix.sim_bridge.routes import coverage_m, hull_m, random_points_m
+
+log = logging.getLogger(__name__)
 
 MAX_NODES = 64
 DEAD_BELOW_NOISE_DB = 25
@@ -136,20 +140,34 @@ def _contract(site: Site, polygon_m: Floats, **fields: Any) -> Contract:
 
 
 def _surveyed_area_m(site: Site, survey: Survey) -> Floats:
-    """Around the nodes and the survey, less any trip from a far harbour or stray GPS point."""
-    if site.tracker.coverage_m:
-        return coverage_m(site)
+    """Around the nodes and the survey, less any trip from a far harbour."""
     places_m = survey.position_m[survey.has_vessel]
-    nodes_m = site.positions_m[:, :2] if site.placed else places_m[:0]
-    middle_m = np.median(nodes_m if site.placed else places_m, axis=0)
-    apart_m = np.linalg.norm(places_m - middle_m, axis=1)
-    reach_m = 2 * (radius_m(nodes_m) if site.placed else np.percentile(apart_m, 75))
-    if not (near := apart_m <= reach_m).any():
+    nodes_m = places_m[:0]
+    if site.placed:
+        survey.check_reach(nodes_m := site.positions_m[:, :2])
+    # Each place counts once, however long the vessel lay there.
+    cells = np.floor(places_m / (radius_m(places_m) / 100 + 1e-9))
+    distinct_m = places_m[np.unique(cells, axis=0, return_index=True)[1]]
+    middle_m = np.median(nodes_m if site.placed else distinct_m, axis=0)
+    apart_m = np.linalg.norm(distinct_m - middle_m, axis=1)
+    near = apart_m <= 2 * (radius_m(nodes_m) if site.placed else np.percentile(apart_m, 75))
+    if site.tracker.coverage_m:
+        area_m = coverage_m(site)
+    elif near.any():
+        area_m = hull_m(np.vstack([distinct_m[near], nodes_m]), "The survey's positions")
+    else:
         raise UserError(
             f"The vessel never came within {apart_m.min():,.0f} m of the nodes' middle. Check the "
             "site's origin, or give the area to track in as coverage_m under [tracker]."
         )
-    return hull_m(np.vstack([places_m[near], nodes_m]), "The survey's positions")
+    gaps_m, _ = KDTree(distinct_m).query(random_points_m(np.random.default_rng(0), area_m, 1000))
+    if (unseen := np.mean(gaps_m > 0.2 * radius_m(area_m))) > 0.4:
+        log.warning(
+            "The survey never came near %.0f%% of the area. There, errors will be larger than the "
+            "printed one.",
+            100 * unseen,
+        )
+    return area_m
 
 
 def _conditions(site: Site) -> dict[str, tuple[float, float]]:

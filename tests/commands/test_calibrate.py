@@ -64,3 +64,15 @@ def test_a_pass_that_cannot_show_the_gains_changes_nothing(site, tmp_path, boat,
     gpx = write_gpx(tmp_path / "boat.gpx", site.local_frame, route_m(simulated, 300), late_s)
     assert words in refusal("calibrate", site.folder, table, "--truth", gpx)
     assert site.file.read_text() == text
+
+
+def test_a_dead_hydrophone_is_named_and_not_trimmed_back_to_life(site, tmp_path):
+    simulated = simulation(site, vessel=[BOAT])
+    levels_db = direct_levels(simulated, 300)
+    levels_db[:, 3] = 70
+    table = write_table(tmp_path / "levels.csv", site, levels_db, route_m(simulated, 300))
+    site.file.write_bytes(site.file.read_bytes().replace(b"\n", b"\r\n"))
+    assert "h4 is left as it was" in run("calibrate", site.folder, table).stderr
+    trims_db = load_site(site.folder).trims_db
+    assert trims_db[3] == 0 < abs(trims_db).max() < 4
+    assert b"version = 1\r\n" in site.file.read_bytes()

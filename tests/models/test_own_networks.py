@@ -11,6 +11,7 @@ import torch
 
 import hydrofix
 from hydrofix import UserError
+from hydrofix.core.contract import OUTPUTS
 from hydrofix.fusion_center.networks import PRETRAINED
 from support.audio import direct_levels, simulation
 from support.processes import refusal, results
@@ -100,6 +101,25 @@ def test_a_breach_of_the_contract_is_named_and_the_file_is_kept(
     with pytest.raises(UserError, match=words):
         hydrofix.stamp_tracker(path, site, **fields)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("covariance", "scene"),
+    [([[1, 2], [2, 1]], 1), ([[-1, 0], [0, -1]], 1), ([[1, 0], [0, 1]], np.nan)],
+)
+def test_outputs_that_make_no_sense_give_no_position(site, tmp_path, covariance, scene):
+    def step(levels_db, state):
+        return (
+            levels_db[0, :2],
+            torch.tensor(covariance).float(),
+            torch.eye(3)[1] * scene,
+            state + 1,
+        )
+
+    inputs = {"levels_db": torch.zeros(10, 7), "state": torch.zeros(1)}
+    hydrofix.stamp_tracker(export(tmp_path / "own.onnx", step, list(OUTPUTS), **inputs), site)
+    fix = hydrofix.Tracker(site, tmp_path / "own.onnx").step(1, np.full((10, 7), 99))
+    assert fix.status == "unreliable"
 
 
 def test_a_boundary_network_of_ones_own(tank, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from hydrofix import TrainingSet, UserError, track
 from hydrofix.core.geometry import LocalFrame
 from hydrofix.core.new_site import create_site
+from hydrofix.fusion_center.networks import PRETRAINED
 from hydrofix.models.tracker.level_map import LevelMap
 from hydrofix.models.tracker.survey import Survey, read_survey
 from hydrofix.models.tracker.training import Run
@@ -86,8 +87,41 @@ def test_fine_tuning_learns_gains_that_the_simulated_model_refuses(site):
     assert tune.from_survey(survey, fine_tune=True).measured
     found_m = [(fix.position_m or (np.inf, 0))[:2] for fix in fixes_of(site, levels_db)]
     assert np.median(np.linalg.norm(found_m - true_m, axis=1)) < 30
+    kept = site.folder / "tracker.simulated.onnx"
+    assert kept.read_bytes() == (PRETRAINED / "harbour.onnx").read_bytes()
+    kept.unlink()
     with pytest.raises(UserError, match="starts from a simulated model"):
         tune.from_survey(survey, fine_tune=True)
+
+
+def test_stray_truth_and_gps_dropouts_are_left_out(unplaced, tmp_path, caplog):
+    survey = made_up_survey(0, 300)
+    survey.position_m[[0, 50]] += 900
+    survey.position_m[100:200] = survey.position_m[280:] = np.nan
+    table = write_table(tmp_path / "levels.csv", unplaced, survey.levels_db, survey.position_m)
+    kept = read_survey(unplaced, [table], None)
+    assert (len(kept.time_s), kept.has_vessel.all()) == (178, True)
+    assert "2 steps whose truth leaps" in caplog.text
+    assert "sound like the vessel" in caplog.text
+
+
+def test_a_long_stay_at_a_berth_does_not_shrink_the_coverage(unplaced, tmp_path):
+    survey = made_up_survey(0, 1000)
+    survey.position_m[:800] = survey.position_m[800] + np.random.default_rng(0).normal(
+        0, 0.3, (800, 2)
+    )
+    table = write_table(tmp_path / "levels.csv", unplaced, survey.levels_db, survey.position_m)
+    assert np.ptp(TrainingSet(unplaced, table).contract.coverage_m, axis=0).min() > 150
+
+
+def test_rows_of_one_node_each_are_pooled_into_whole_steps(unplaced, tmp_path):
+    rows = [
+        f"{START_S + n / 5},{n},{n % 7},{',' * (n % 5)}{90 + n % 5}{',' * (4 - n % 5)}"
+        for n in range(200)
+    ]
+    (tmp_path / "levels.csv").write_text("\n".join(["time,x,y,a,b,c,d,e", *rows]))
+    survey = read_survey(unplaced, [tmp_path / "levels.csv"], None)
+    assert survey.levels_db[..., 0].tolist() == [[90, 91, 92, 93, 94]] * 40
 
 
 def test_validation_spells_are_whole_stretches_of_time(unplaced, tmp_path):

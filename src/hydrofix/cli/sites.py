@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -139,6 +140,7 @@ def calibrate(
     """Fit each node's gain from a boat's pass with a GPS, and keep it as the node's trim_db."""
     from hydrofix.core.site import load_site
     from hydrofix.core.site_edits import write_trims
+    from hydrofix.fusion_center.tracking.model import load_model
     from hydrofix.models.tracker.calibration import fit_gains
     from hydrofix.models.tracker.survey import read_survey
 
@@ -149,6 +151,12 @@ def calibrate(
         log.info(
             "Wrote trim_db to %s. Restart the fusion center; the nodes need no change.", site.file
         )
+    with suppress(UserError):
+        if load_model(site).contract.measured:
+            log.warning(
+                "This site's model learnt its gains from a survey, and takes no trim_db. "
+                "To change them, give these measurements to `hydrofix train`."
+            )
     for gain in gains:
         show({"type": "gain", **gain._asdict()})
 
