@@ -51,6 +51,8 @@ class Contract(BaseModel):
     """A fix whose 95% ellipse has a longer semi-major axis is unreliable."""
     inside_threshold: float = 0.5
     """It is placed when the probability that it is inside, given that it is there, exceeds this."""
+    doubt_widening: float = 0
+    """The covariance grows by this many times the recent probability of any other scene."""
     min_nodes: int = MIN_NODES
     longest_pause_s: float = LONGEST_PAUSE_S
     tone_hz: float | None = None

@@ -88,9 +88,10 @@ def main() -> None:
     parser.add_argument("--source", nargs="+", default=["vessel"], help="recordings, used in turn")
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--model", type=Path, help="in place of the shipped one")
+    parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.runs)
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(options.workers) as pool:
         site = create_site(Path(folder))
         print(f"| errors | nodes | {' | '.join(COLUMNS)} |")
         for title, imperfect in {"none": False, "gain and aspect": True}.items():

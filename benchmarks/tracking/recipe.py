@@ -20,7 +20,7 @@ CHECKS = 40
 class Budget(NamedTuple):
     """The paper's is 46,000 steps on batches of 8,192, which takes hours a run."""
 
-    steps: int = 46_000
+    steps: int = 11_500
     batch: int = 128
 
     @property

@@ -19,6 +19,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from hydrofix import Fix, Site, Status, Tracker
+from hydrofix.core.arrays import Floats
 from hydrofix.core.geometry import ELLIPSE_95
 from hydrofix.core.new_site import create_site
 from hydrofix.models.tracker.calibration import fit_gains
@@ -28,7 +29,10 @@ from hydrofix.sim_bridge.routes import coverage_m, random_points_m
 from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.to_levels import simulated_levels_db
 
-SIX = ("h1", "h3", "h4", "h7", "h8", "h10")
+LAYOUTS = {
+    "square": ("h1", "h3", "h5", "h6", "h8", "h10"),
+    "ring": ("h1", "h3", "h4", "h7", "h8", "h10"),
+}
 RUN_S, PASS_S, DAY_S = 150, 400, 86_400
 PUMP_DB = 125
 """At 1 m. Three metres from a node, that is about 20 dB above the sea."""
@@ -56,11 +60,11 @@ def one_node_off(site: Site, rng: Rng) -> dict:
     return {"gain_errors_db": {rng.choice(site.node_ids): rng.choice([-6.0, 6.0])}}
 
 
-def pump(site: Site, rng: Rng) -> dict:
+def pump(site: Site, rng: Rng, alone_s: float = 0) -> dict:
     """A second source, which no fix may take for the vessel."""
     east_m, north_m, up_m = rng.choice(site.positions_m)
     machine = {"route_m": [[east_m + 3, north_m]], "depth_m": -up_m - 0.5, "level_db": PUMP_DB}
-    return {"vessel": [{}, machine]}
+    return {"vessel": [{"start_s": alone_s}, machine]}
 
 
 CASES: dict[str, Callable[[Site, Rng], dict]] = {
@@ -71,6 +75,7 @@ CASES: dict[str, Callable[[Site, Rng], dict]] = {
     "rain": rain,
     "a node 6 dB off": one_node_off,
     "a pump beside a node": pump,
+    "a pump, heard first": partial(pump, alone_s=30),
     "hard sand": lambda *_: {"sea": {"bottom_speed_mps": 1700, "bottom_density_kgpm3": 2000}},
     "rock, twice as deep": lambda *_: {"sea": {"bottom_speed_mps": 3000, "depth_m": 30}},
     "a 3 m tide": lambda *_: {"tide_m": 3},
@@ -113,16 +118,19 @@ def run(
     tracker, tally = Tracker(site, model), Counter()
     for end_s, levels_db in zip(ends_s, simulated_levels_db(simulation, ends_s, rng), strict=True):
         fix = tracker.step(end_s, levels_db)
+        if end_s <= simulation.voyages[0].onset_s and fix.status is not Status.TRACKING:
+            continue  # rightly, with no vessel yet
         tally[fix.reason.name.lower() if fix.reason else fix.status.value] += 1
         if fix.status is Status.TRACKING:
-            vessels_m = simulation.vessels_m(end_s)[: 2 if case == "two vessels" else 1]
+            voyages = simulation.voyages[: 2 if case == "two vessels" else 1]
+            vessels_m = [voyage.position_m(end_s) for voyage in voyages]
             tally["held"] += any(holds(fix, vessel_m) for vessel_m in vessels_m)
-            tally[round(min(math.dist(fix.position_m[:2], at[:2]) for at in vessels_m))] += 1
+            tally[round(min(math.dist(fix.position_m[:2], at) for at in vessels_m))] += 1
     return tally
 
 
-def holds(fix: Fix, vessel_m: tuple[float, ...]) -> bool:
-    miss_m = np.subtract(fix.position_m, vessel_m)[:2]
+def holds(fix: Fix, vessel_m: Floats) -> bool:
+    miss_m = fix.position_m[:2] - vessel_m
     return miss_m @ np.linalg.solve(fix.covariance_m2, miss_m) <= ELLIPSE_95
 
 
@@ -139,36 +147,40 @@ def row(case: str, tally: Counter) -> str:
     return f"| {case} | {tracked / steps:.1%} | {held} | {others} |"
 
 
-def six_nodes(harbour: Site, seed: int) -> tuple[Site, dict[str, float]]:
+def six_nodes(harbour: Site, ids: tuple[str, ...], seed: int) -> tuple[Site, dict[str, float]]:
     rng = np.random.default_rng([seed, 2])
-    gains_db = dict(zip(SIX, rng.uniform(-10, 10, len(SIX)), strict=True))
-    return calibrated(with_nodes(harbour, dict.fromkeys(SIX, 0)), gains_db, rng), gains_db
+    gains_db = dict(zip(ids, rng.uniform(-10, 10, len(ids)), strict=True))
+    return calibrated(with_nodes(harbour, dict.fromkeys(ids, 0)), gains_db, rng), gains_db
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=800_000)
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
     parser.add_argument("--model", type=Path, help="in place of the shipped one")
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--six", default="square", choices=LAYOUTS)
+    parser.add_argument("--skip-ten", action="store_true")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.runs)
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(options.workers) as pool:
-        harbour = create_site(Path(folder))
-        six = list(pool.map(partial(six_nodes, harbour), seeds))
+        harbour, ids = create_site(Path(folder)), LAYOUTS[options.six]
+        six = list(pool.map(partial(six_nodes, harbour, ids), seeds))
         left_db = [
             np.std(site.trims_db + list(gains_db.values()), ddof=1) for site, gains_db in six
         ]
         print(
             f"After calibrate, gains differ by {np.sqrt(np.mean(np.square(left_db))):.2f} dB rms."
         )
-        raw = with_nodes(harbour, dict.fromkeys(SIX, 0))
+        raw = with_nodes(harbour, dict.fromkeys(ids, 0))
         tables = {
             "Ten nodes": (options.cases, [(harbour, {})] * len(seeds)),
             "Six nodes, calibrated": (options.cases, six),
             "Six nodes, not calibrated": (["nothing amiss"], [(raw, gains) for _, gains in six]),
         }
+        if options.skip_ten:
+            del tables["Ten nodes"]
         jobs = {
             (title, case): [
                 pool.submit(run, site, options.model, case, gains_db, seed)

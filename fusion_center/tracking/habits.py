@@ -5,12 +5,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hydrofix.core.arrays import Floats
-from hydrofix.core.contract import FLOOR_MEMORY_S
+from hydrofix.core.contract import FLOOR_MEMORY_S, Scene
 from hydrofix.core.frames import OCTAVES
 
 FLOOR_FALL = 0.2
 """The share of the way that a floor drops, in a step, towards a level below it."""
 BIAS_MEMORY_S = 60.0
+DOUBT_MEMORY_S = 20.0
 
 
 class Habits(NamedTuple):
@@ -22,6 +23,8 @@ class Habits(NamedTuple):
     heard_s: float = 0
     uncalibrated: float = 0
     """The model's recent belief that the gains are wrong."""
+    doubt: float = 0
+    """And that the scene is other than one vessel inside the coverage."""
 
     @classmethod
     def unknown(cls, nodes: int) -> Self:
@@ -37,14 +40,18 @@ class Habits(NamedTuple):
             noise_db=np.where(np.isnan(moved_db), either_db, moved_db), quiet_s=quiet_s
         )
 
-    def after_vessel(self, elapsed_s: float, levels_db: Floats, uncalibrated: float) -> Self:
+    def after_vessel(self, elapsed_s: float, levels_db: Floats, scene: list[float]) -> Self:
         """A vessel only ever adds to the noise, so a level below a floor still lowers it."""
         heard_s = min(self.heard_s + elapsed_s, BIAS_MEMORY_S)
         share = min(elapsed_s / heard_s, 1)
+        doubt = 1 - scene[Scene.INSIDE] / max(1 - scene[Scene.EMPTY], 1e-9)
         return self._replace(
+            doubt=self.doubt
+            + min(elapsed_s / min(heard_s, DOUBT_MEMORY_S), 1) * (doubt - self.doubt),
             noise_db=self.noise_db + FLOOR_FALL * np.fmin(levels_db - self.noise_db, 0),
             heard_s=heard_s,
-            uncalibrated=self.uncalibrated + share * (uncalibrated - self.uncalibrated),
+            uncalibrated=self.uncalibrated
+            + share * (scene[Scene.UNCALIBRATED] - self.uncalibrated),
         )
 
     def after_bias(self, elapsed_s: float, bias_db: Floats) -> Self:

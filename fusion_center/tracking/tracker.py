@@ -102,7 +102,10 @@ class Tracker:
         if quiet := 1 - scene[Scene.EMPTY] < contract.presence_threshold:
             habits = before.habits.after_quiet(elapsed_s, levels)
         else:
-            habits = before.habits.after_vessel(elapsed_s, levels, scene[Scene.UNCALIBRATED])
+            habits = before.habits.after_vessel(elapsed_s, levels, scene)
+            doubt = max(habits.doubt, 1 - scene[Scene.INSIDE] - scene[Scene.EMPTY])
+            widening = 1 + contract.doubt_widening * doubt
+            estimate = estimate._replace(covariance_m2=widening * estimate.covariance_m2)
         if estimate.bias_db is not None:
             habits = habits.after_bias(elapsed_s, estimate.bias_db)
         memory = before._replace(time_s=time_s, state=estimate.next_state, habits=habits)
@@ -161,14 +164,17 @@ class Tracker:
         # Gains do not mend themselves, even where the vessel's place happens to hide them.
         if habits.uncalibrated > 0.5:
             return Reason.UNCALIBRATED
-        if scene[Scene.INSIDE] <= contract.inside_threshold * (1 - scene[Scene.EMPTY]):
-            return DOUBTS[max(DOUBTS, key=scene.__getitem__)]
+        likeliest = DOUBTS[max(DOUBTS, key=scene.__getitem__)]
+        least = max(contract.inside_threshold * (1 - scene[Scene.EMPTY]), scene[Scene.OUTSIDE])
+        if scene[Scene.INSIDE] <= least:
+            return likeliest
         (east, both), (_, north) = estimate.covariance_m2.tolist()
         is_ellipse = east > 0 and both * both < east * north < math.inf
         if not (is_ellipse and math.isfinite(sum(scene) + estimate.position_m.sum())):
             return Reason.VAGUE
-        wide = semi_major_axis_m(estimate.covariance_m2) > contract.widest_ellipse_m
-        return Reason.VAGUE if wide else None
+        if semi_major_axis_m(estimate.covariance_m2) <= contract.widest_ellipse_m:
+            return None
+        return likeliest if habits.doubt > 0.25 else Reason.VAGUE
 
     def _moved(self, memory: Memory, place_m: complex) -> Memory:
         since_s, motion = memory.time_s - memory.placed_s, memory.motion

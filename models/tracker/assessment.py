@@ -28,8 +28,13 @@ class Trial(NamedTuple):
     @property
     def covariance_scale(self) -> float:
         """The factor that puts 95% of the truths inside their 95% ellipses."""
-        fair = self.squared_distance[self.tracking & (self.scene == Scene.INSIDE)]
+        fair = self.squared_distance[self.tracking & (self.scene != Scene.EMPTY)]
         return float(fair.quantile(0.95)) / ELLIPSE_95 if len(fair) else 1.0
+
+    @property
+    def typical_error_m(self) -> float:
+        """A geometric mean, which is steadier than the median of a few rows."""
+        return float((self.error_m[self.scene == Scene.INSIDE] + 1e-3).log().mean().exp())
 
     def scores(self, covariance_scale: float) -> dict[str, float]:
         inside = self.scene == Scene.INSIDE
@@ -54,13 +59,16 @@ def try_out(network: TrackerNetwork, contract: Contract, episodes: Iterable[Epis
         chance = belief.scene_logits.softmax(dim=-1)
         present, miss = 1 - chance[..., Scene.EMPTY], network.to_radii(position_m) - belief.position
         heard = present >= contract.presence_threshold
+        inside = chance[..., Scene.INSIDE]
+        least = torch.maximum(contract.inside_threshold * present, chance[..., Scene.OUTSIDE])
+        widening = 1 + contract.doubt_widening * (present - inside)
         trial = Trial(
             scene,
             position_m[..., :2],
             heard,
-            heard & (chance[..., Scene.INSIDE] > contract.inside_threshold * present),
+            heard & (inside > least),
             miss.norm(dim=-1) * network.radius_m,
-            squared_distance(miss, belief.spread),
+            squared_distance(miss, belief.spread) / widening,
             loss_of(network, belief, position_m, bias_db, scene).expand(scene.shape),
         )
         trials.append([part.flatten(0, 1).cpu() for part in trial])

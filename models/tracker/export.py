@@ -30,9 +30,11 @@ class OneStep(nn.Module):
         inputs = (part[None, None] for part in (levels_db, noise_db, covariance))
         belief, state = self.network(*inputs, elapsed_s[None], state)
         position_m = belief.position[0, 0] * self.network.radius_m + self.network.centre_m
+        # The ellipse still holds the place that the network alone believes in.
+        leant_m = belief.leant[0] * self.network.radius_m
         return (
             torch.cat([position_m, belief.up_m[0]]) if self._depth else position_m,
-            ellipse.covariance(belief.spread[0, 0]) * self._square_metres,
+            ellipse.covariance(belief.spread[0, 0]) * self._square_metres + leant_m.T * leant_m,
             belief.scene_logits[0, 0].softmax(dim=-1),
             state,
             belief.bias_db[0, 0],

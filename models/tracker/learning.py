@@ -68,7 +68,7 @@ def loss_of(
     ].abs().amax().clamp(min=1)
     # A doubtful scene may yet be taken for an ordinary one, and its ellipse must then hold.
     weight = (
-        (scene == Scene.INSIDE) + 0.25 * (scene == Scene.OUTSIDE) + 0.5 * (scene > Scene.OUTSIDE)
+        (scene == Scene.INSIDE) + 0.25 * (scene == Scene.OUTSIDE) + 0.75 * (scene > Scene.OUTSIDE)
     )
     confusion = cross_entropy(belief.scene_logits.flatten(0, 1), scene.flatten())
     return (weight * placing).mean() + 3 * confusion + 0.3 * smooth_l1_loss(belief.bias_db, bias_db)

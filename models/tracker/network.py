@@ -63,6 +63,8 @@ class Belief(NamedTuple):
     """(..., nodes)"""
     guesses: list[Tensor]
     """The positions on the way to the last."""
+    leant: Tensor
+    """(..., 2): how far the position was drawn towards a guess of the level map."""
 
 
 class Step(NamedTuple):
@@ -111,6 +113,8 @@ class TrackerNetwork(nn.Module):
         self.mix = nn.Linear(WIDTH + 2 * count + 2 * summary, WIDTH)
         self.memory = _memory(WIDTH + 6, WIDTH)
         self.head = _layers(2 * WIDTH, WIDTH, 2 + 3 + len(Scene) + 1)
+        self.lean = (0, 0.0)
+        """Which of the map's guesses to draw the position towards, and by what share."""
         self._state_sizes = [2 * count * NODE_MEMORY, 2 * WIDTH, 2, 1]
         self._state_sizes += [self.on_map.state_size] if self.on_map else []
 
@@ -185,9 +189,10 @@ class TrackerNetwork(nn.Module):
         shallowest_m, deepest_m = self._depths_m
         up_m = -shallowest_m - (deepest_m - shallowest_m) * depth[..., 0].sigmoid()
         bias_db = 4 * verdict[..., -1] * reading.node[..., 0]
-        belief = Belief(
-            best + 0.1 * shift, spread, 3 * logits, up_m, bias_db, [guess, better, best]
-        )
+        position, (memory, share) = best + 0.1 * shift, self.lean
+        leant = share * (places[..., memory, :] - position) if share else torch.zeros_like(position)
+        guesses = [guess, better, best]
+        belief = Belief(position + leant, spread, 3 * logits, up_m, bias_db, guesses, leant)
         return belief, torch.cat(
             [node_state, own_state, best[:, -1], torch.ones_like(begun), *map_state], -1
         )

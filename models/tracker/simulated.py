@@ -70,7 +70,9 @@ class SimulatedEpisodes(EpisodeMaker):
         position_m, power, scene = self._traffic([one[:2] for one in vessels], running, judged)
 
         noise = self._noise(time_s, ideal)
-        errors_db = np.zeros((self.nodes, 1), np.float32) if ideal else self._gain_errors_db()
+        # Even well-calibrated nodes are a little off, and a network must not count on less.
+        slight_db = rng.normal(0, faulty * max(rng.uniform(-0.3, 1.2), 0), (self.nodes, 1))
+        errors_db = slight_db.astype(np.float32) if ideal else self._gain_errors_db()
         if _spread_but_for_the_worst(errors_db.mean(axis=1)) > UNCALIBRATED_DB:
             scene[running] = Scene.UNCALIBRATED
         offset_db = self._bias_db + errors_db
@@ -183,13 +185,13 @@ class SimulatedEpisodes(EpisodeMaker):
             rain_db = self._ambient_db + rng.uniform(-5, 30) + self._colour_db(3, 3)
             rain = power_of(rain_db + self._drift_db(5 * time_s, 1, 2))
             noise += (rain * self._spell(steps, 1)[:, None])[:, None]
-        if rng.random() < 0.18:
+        if rng.random() < 0.25:
             # A pump beside one node, which the others may just hear, or flow or a chafing mooring.
             node, nodes_m = rng.integers(nodes), self._site.positions_m[:, :2]
             apart_m = np.linalg.norm(nodes_m - nodes_m[node], axis=1)
             beside_m = np.delete(apart_m, node).min() * 10 ** rng.uniform(-3, -1.5)
             loss_db = -10 * self._site.sea.spreading * np.log10(np.maximum(apart_m / beside_m, 1))
-            pump_db = self._ambient_db + rng.uniform(0, 32) + self._colour_db(2.5, 3)
+            pump_db = self._ambient_db + rng.triangular(0, 20, 35) + self._colour_db(2.5, 3)
             pump = power_of(pump_db + loss_db[:, None] + self._drift_db(time_s, 1, 1)[..., None])
             noise += pump * self._spell(steps, 1)[:, None, None]
         if self._site.tracker.lowest_hz < 500 and rng.random() < 0.12:

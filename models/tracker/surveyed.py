@@ -51,7 +51,8 @@ class SurveyedEpisodes(EpisodeMaker):
         self._places_m = _without_scatter(self._survey.position_m, follows)
         self._moves_m = np.diff(self._places_m @ [1, 1j], prepend=0) * follows
         self._habit = self._share_of_habit()
-        self._replayed = 0.3 + 0.7 * self._habit if (self._moves_m != 0).mean() > 0.1 else 0.1
+        self.shows_movement = bool((self._moves_m != 0).mean() > 0.1)
+        self._replayed = 0.3 + 0.7 * self._habit if self.shows_movement else 0.1
 
         quiet_db = survey.levels_db[~survey.has_vessel]
         self._floor_is_known = (~np.isnan(quiet_db[..., 0])).sum(axis=0).min() >= FEWEST_QUIET_ROWS
@@ -111,7 +112,7 @@ class SurveyedEpisodes(EpisodeMaker):
         jitter_db = self.map.jitter_db[..., 0].std()
         return Atlas(
             places_m,
-            np.log(prior),
+            (1 + self._habit) * np.log(prior),
             level_db,
             heard.clip(0.05, 0.95),
             max(float(steady_db), 0.5),

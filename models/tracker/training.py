@@ -24,6 +24,7 @@ from hydrofix.models.tracker.episodes import EpisodeMaker, Episodes, median_over
 from hydrofix.models.tracker.error_map import draw_error_map, error_map_path
 from hydrofix.models.tracker.export import export, load_weights
 from hydrofix.models.tracker.learning import Loss, lanes_for, windows
+from hydrofix.models.tracker.map_guess import KEPT
 from hydrofix.models.tracker.network import Setting, TrackerNetwork
 from hydrofix.models.tracker.simulated import SimulatedEpisodes
 from hydrofix.models.tracker.survey import Survey
@@ -33,6 +34,7 @@ LEARNING_RATE = 6e-3
 FINE_TUNING_RATE = 5e-4
 UPDATES_PER_SEA = 20
 TRIAL_STEPS = 128
+LEANS = [(0, 0.0), *itertools.product(range(len(KEPT)), (0.5, 0.9))]
 SPELLS = 15
 HELD_OUT_SPELLS = (2, 7, 12)
 
@@ -112,13 +114,15 @@ class Run:
         first = self._fit(
             "Training", network, part, -(-self.updates * 2 // 5), contract, unseen, source
         )
-        trial = try_out(network, contract, unseen)
+        can_lean = part.shows_movement and not fine_tune
+        lean, trial = _best_lean(network, contract, unseen, LEANS if can_lean else LEANS[:1])
         if not fine_tune:
             network.remap(whole.atlas())
         second = self._fit(
             "Training on the whole survey", network, whole, first * 3 // 2, contract, (), source
         )
         mapped = try_out(network, contract, self._batches(whole))
+        network.lean = lean
         # A short survey can pass by luck, so the ellipse is never tighter than its map allows.
         scale = max(trial.covariance_scale, mapped.covariance_scale)
         training = {"updates": first + second, "survey_rows": len(survey.time_s)}
@@ -195,6 +199,21 @@ class Run:
         for checkpoint in self._checkpoints:
             checkpoint.unlink(missing_ok=True)
         return contract
+
+
+def _best_lean(
+    network: TrackerNetwork,
+    contract: Contract,
+    unseen: Sequence[Episodes],
+    leans: Sequence[tuple[int, float]],
+) -> tuple[tuple[int, float], Trial]:
+    """The network knows only made-up tracks. Real rows show if the map's own guess does better."""
+    trials = {}
+    for lean in leans:
+        network.lean = lean
+        trials[lean] = try_out(network, contract, unseen)
+    network.lean = leans[0]
+    return min(trials.items(), key=lambda tried: tried[1].typical_error_m)
 
 
 def _simulated_setting(site: Site, contract: Contract, gains_db: Floats | None = None) -> Setting:

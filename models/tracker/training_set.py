@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 MAX_NODES = 64
 DEAD_BELOW_NOISE_DB = 25
 PRESENCE_THRESHOLD = 0.95
-INSIDE_THRESHOLD = 0.8
+INSIDE_THRESHOLD = 0.25
+DOUBT_WIDENING = 18
 PAUSE_ROWS = 30
 """A track outlives a pause of this many of the survey's usual intervals."""
 
@@ -134,6 +135,7 @@ def _contract(site: Site, polygon_m: Floats, **fields: Any) -> Contract:
         coverage_m=polygon_m.tolist(),
         presence_threshold=PRESENCE_THRESHOLD,
         inside_threshold=INSIDE_THRESHOLD,
+        doubt_widening=DOUBT_WIDENING,
         widest_ellipse_m=radius_m(polygon_m) * (1.5 if fields.get("measured") else 0.75),
         **fields,
     )

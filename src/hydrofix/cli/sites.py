@@ -17,7 +17,7 @@ from hydrofix.core.errors import UserError
 log = logging.getLogger(__name__)
 
 SIMULATION_UPDATES = 3000
-SURVEY_UPDATES = 1200
+SURVEY_UPDATES = 1000
 SELDOM_HEARD = 0.8
 
 Updates = Annotated[int, typer.Option(metavar="N", min=1, help="Longer training is more accurate.")]
