@@ -26,7 +26,8 @@ DEAF = (
 )
 TOO_LOUD = "it is louder than the others explain. Look for noise beside it, or {}"
 TOO_QUIET = "it is quieter than the others explain. Check its hydrophone, or {}"
-BIAS_LIMIT_DB = 3.5
+BIAS_LIMIT_DB = 2.5
+"""The model understates an error, so this catches one of about 5 dB."""
 DOUBTS = {
     Scene.OUTSIDE: Reason.OUTSIDE,
     Scene.CROWDED: Reason.CROWDED,

@@ -14,11 +14,16 @@ from hydrofix.models.tracker.learning import loss_of
 from hydrofix.models.tracker.network import TrackerNetwork
 
 
+STRICTEST = 0.998
+
+
 class Trial(NamedTuple):
     """A value for each step of each episode."""
 
     scene: Tensor
     position_m: Tensor
+    present: Tensor
+    """The probability of a vessel."""
     heard: Tensor
     tracking: Tensor
     error_m: Tensor
@@ -30,6 +35,11 @@ class Trial(NamedTuple):
         """The factor that puts 95% of the truths inside their 95% ellipses."""
         fair = self.squared_distance[self.tracking & (self.scene != Scene.EMPTY)]
         return float(fair.quantile(0.95)) / ELLIPSE_95 if len(fair) else 1.0
+
+    def presence_threshold(self, least: float) -> float:
+        """The strictest that loses one in thirty of the vessels heard, so that no ghost lingers."""
+        sure = self.present[self.heard & (self.scene == Scene.INSIDE)]
+        return round(min(float(sure.quantile(1 / 30)), STRICTEST), 4) if len(sure) else least
 
     @property
     def typical_error_m(self) -> float:
@@ -65,6 +75,7 @@ def try_out(network: TrackerNetwork, contract: Contract, episodes: Iterable[Epis
         trial = Trial(
             scene,
             position_m[..., :2],
+            present,
             heard,
             heard & (inside > least),
             miss.norm(dim=-1) * network.radius_m,

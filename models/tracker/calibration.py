@@ -60,7 +60,7 @@ def fit_gains(site: Site, survey: Survey) -> list[Gain]:
         return _robust_fit(terms, excess_db, used, priors_db)
 
     values, miss_db = solve(heard)
-    count, spell, unfit = len(nodes_m), survey.spells(SPELLS)[:, None], []
+    count, spell, unfit = len(nodes_m), survey.spells(SPELLS)[:, None], list[str]()
     while (node := _worst_node(level_db, miss_db, heard)) is not None and len(unfit) < count // 3:
         heard[:, node] = False
         unfit.append(site.node_ids[node])

@@ -174,7 +174,7 @@ class EpisodeMaker(ABC):
 
 
 def power_of(level_db: Floats) -> Floats:
-    return np.exp(np.asarray(level_db, np.float32) * np.float32(np.log(10) / 10))
+    return np.asarray(np.exp(np.asarray(level_db, np.float32) * np.float32(np.log(10) / 10)))
 
 
 def decibels_of(power: Floats) -> Floats:

@@ -131,7 +131,7 @@ class SurveyedEpisodes(EpisodeMaker):
                 random_points_m(self.rng, self._coverage_m, 1000),
             )
         )
-        return float(max(returns - by_chance, 0))
+        return max(float(returns - by_chance), 0)
 
     def _path_m(self, rows: np.typing.NDArray[np.intp], time_s: Floats) -> Floats:
         """The survey's own movements, in their place or elsewhere, or else a tour."""

@@ -68,7 +68,12 @@ class Run:
         learning = SimulatedEpisodes(site, for_learning, rng)
         updates = self._fit("Training", network, learning, self.updates, contract, sizing[:2])
 
-        scale = try_out(network, contract, sizing).covariance_scale
+        sized = try_out(network, contract, sizing)
+        scale, threshold = (
+            sized.covariance_scale,
+            sized.presence_threshold(contract.presence_threshold),
+        )
+        contract = contract.model_copy(update={"presence_threshold": threshold})
         stated, varied = (
             try_out(
                 network, contract, self._batches(SimulatedEpisodes(site, for_scoring, rng, ideal))
