@@ -156,7 +156,7 @@ def six_nodes(harbour: Site, ids: tuple[str, ...], seed: int) -> tuple[Site, dic
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=40)
-    parser.add_argument("--first-seed", type=int, default=800_000)
+    parser.add_argument("--first-seed", type=int, default=810_000)
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
     parser.add_argument("--model", type=Path, help="in place of the shipped one")
     parser.add_argument("--workers", type=int)

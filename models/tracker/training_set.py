@@ -27,7 +27,7 @@ MAX_NODES = 64
 DEAD_BELOW_NOISE_DB = 25
 PRESENCE_THRESHOLD = 0.95
 INSIDE_THRESHOLD = 0.25
-DOUBT_WIDENING = 18
+DOUBT_WIDENING = 25
 PAUSE_ROWS = 30
 """A track outlives a pause of this many of the survey's usual intervals."""
 
