@@ -161,14 +161,16 @@ class Bank:
         return self.phasors[np.rint(range_m / self.STEP_M).astype(int), draw]
 
 
-def paper_set(theta: float, snr_db: float, feature: str, seed: int = 0) -> tuple[Floats, Floats]:
-    """Features (100 spirals, 100 repeats, 50, columns), and truth. Repeats differ only in noise."""
-    rng = np.random.default_rng([seed, round(10 * theta)])
+def paper_set(
+    theta: float, snr_db: float, feature: str, repeats: int = 100
+) -> tuple[Floats, Floats]:
+    """Features (100 spirals, repeats, 50, columns), and truth. Repeats differ only in noise."""
+    rng = np.random.default_rng([0, round(10 * theta)])
     spirals = draw_spirals(rng, 100)
     phasor = tone(rng, theta, spirals.range_m, spirals.closing_mps)
-    repeats = (with_noise(rng, phasor, snr_db) for _ in range(100))
+    draws = (with_noise(rng, phasor, snr_db) for _ in range(repeats))
     features = [
         heard.level_db if feature == "power" else covariance_feature(heard.peak[..., None])
-        for heard in repeats
+        for heard in draws
     ]
     return np.stack(features, axis=1, dtype=np.float32), spirals.position_m

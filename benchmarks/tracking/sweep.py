@@ -1,14 +1,15 @@
 """Redraws the tracking paper's Figures 6 to 8, with its own data set, network and recipe.
 
-The quick grid has four values of θ, every N at 10 dB and every SNR at N = 64. Each run takes a
-tenth of the paper's steps at ten times its learning rate, on batches of 128 in place of 8,192.
+The quick grid has four values of θ, every N at 10 dB and every SNR at N = 64. By default a run
+takes a twentieth of the paper's steps at twenty times its learning rate, with smaller batches and
+fewer draws of the noise.
 """
 
 import argparse
 import itertools
 import os
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,8 +49,13 @@ def grid(full: bool) -> list[Setting]:
     return sorted(chosen | {Setting(feature, 0.4, 10, 64) for feature in FEATURES})
 
 
-def run(budget: recipe.Budget, setting: Setting) -> Outcome:
-    features, position_m = paper_set(setting.theta, setting.snr_db, setting.feature)
+@lru_cache(maxsize=1)
+def data(feature: str, theta: float, snr_db: int, repeats: int) -> tuple[Floats, Floats]:
+    return paper_set(theta, snr_db, feature, repeats)
+
+
+def run(budget: recipe.Budget, repeats: int, setting: Setting) -> Outcome:
+    features, position_m = data(*setting[:3], repeats)
     network, *figures = recipe.train(features, position_m, setting.units, budget)
     found_m = network.estimate_m(features[-2:, 0])[:, :: recipe.WINDOW, :, :2]
     return Outcome(*figures, position_m[-2:], found_m.reshape(2, -1, 2))
@@ -113,15 +119,18 @@ def draw_errors(outcomes: dict[Setting, Outcome], figure: Figure) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="all 330 settings of the paper")
-    parser.add_argument("--steps", type=int, default=4600, help="the paper takes 46,000")
-    parser.add_argument("--batch", type=int, default=128, help="the paper takes 8,192")
+    parser.add_argument("--steps", type=int, default=2300, help="the paper takes 46,000")
+    parser.add_argument("--batch", type=int, default=64, help="the paper takes 8,192")
+    parser.add_argument("--repeats", type=int, default=5, help="the paper takes 100")
     parser.add_argument("--output", type=Path, default=Path("tracking.png"))
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     settings, outcomes = grid(options.full), {}
     print("| feature | θ | SNR | N | validation error |")
     with ProcessPoolExecutor(options.workers) as pool:
-        runs = pool.map(partial(run, recipe.Budget(options.steps, options.batch)), settings)
+        runs = pool.map(
+            partial(run, recipe.Budget(options.steps, options.batch), options.repeats), settings
+        )
         for setting, outcome in zip(settings, runs, strict=True):
             outcomes[setting] = outcome
             print(

@@ -13,7 +13,6 @@ from hydrofix.models.tracker.episodes import Episodes
 from hydrofix.models.tracker.learning import loss_of
 from hydrofix.models.tracker.network import TrackerNetwork
 
-
 STRICTEST = 0.998
 
 

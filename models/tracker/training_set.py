@@ -27,7 +27,6 @@ MAX_NODES = 64
 DEAD_BELOW_NOISE_DB = 25
 PRESENCE_THRESHOLD = 0.95
 INSIDE_THRESHOLD = 0.25
-DOUBT_WIDENING = 25
 PAUSE_ROWS = 30
 """A track outlives a pause of this many of the survey's usual intervals."""
 
@@ -92,10 +91,13 @@ def surveyed_episodes(
 
 
 def simulated_contract(site: Site) -> Contract:
+    polygon_m = coverage_m(site)
     return _contract(
         site,
-        coverage_m(site),
+        polygon_m,
         conditions=_conditions(site),
+        doubt_widening=25,
+        widest_ellipse_m=0.75 * radius_m(polygon_m),
         quietest_db=round(float(ambient_db(site)[0]) - DEAD_BELOW_NOISE_DB, 1),
         tone_hz=site.tone_hz if site.tracker.features == "covariance" else None,
     )
@@ -113,10 +115,13 @@ def surveyed_contract(site: Site, survey: Survey) -> Contract:
             "each such node out of the site file."
         )
     usual_s = float(np.median(survey.intervals_s(site.tracker.step_s, np.inf)[0]))
+    polygon_m = _surveyed_area_m(site, survey)
     return _contract(
         site,
-        _surveyed_area_m(site, survey),
+        polygon_m,
         conditions={},
+        doubt_widening=18,
+        widest_ellipse_m=1.5 * radius_m(polygon_m),
         quietest_db=round(float(np.nanmin(survey.levels_db[..., 0])) - DEAD_BELOW_NOISE_DB, 1),
         min_nodes=int(np.clip(np.percentile(heard.sum(axis=1), 10), 1, MIN_NODES)),
         longest_pause_s=max(LONGEST_PAUSE_S, round(PAUSE_ROWS * usual_s)),
@@ -135,8 +140,6 @@ def _contract(site: Site, polygon_m: Floats, **fields: Any) -> Contract:
         coverage_m=polygon_m.tolist(),
         presence_threshold=PRESENCE_THRESHOLD,
         inside_threshold=INSIDE_THRESHOLD,
-        doubt_widening=DOUBT_WIDENING,
-        widest_ellipse_m=radius_m(polygon_m) * (1.5 if fields.get("measured") else 0.75),
         **fields,
     )
 

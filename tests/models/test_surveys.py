@@ -65,7 +65,7 @@ def test_nodes_of_unknown_position_are_learnt_from_a_table_and_a_gpx(unplaced, t
         files[seed] = table, write_gpx(tmp_path / f"{seed}.gpx", frame, survey.position_m)
     assert "no positions" in refusal("sim", unplaced.folder)
     (model,) = results(
-        "train", unplaced.folder, files[0][0], "--truth", files[0][1], "--updates", 120
+        "train", unplaced.folder, files[0][0], "--truth", files[0][1], "--updates", 200
     )
     fixes = run("track", unplaced.folder, files[1][0]).stdout
     (score,) = results("score", "-", files[1][1], input=fixes)
@@ -151,7 +151,7 @@ def test_a_survey_that_cannot_teach_is_refused(unplaced, tmp_path, rows, silent,
 def test_the_hall_is_tracked_better_than_by_knn_after_a_short_training(shared_data, tmp_path):
     hall = shared_data / "hall"
     site = create_site(tmp_path, nodes_file=hall / "nodes.csv")
-    results("train", tmp_path, hall / "survey.csv", "--updates", 100)
+    results("train", tmp_path, hall / "survey.csv", "--updates", 220)
     true_m = np.genfromtxt(hall / "walks.csv", delimiter=",", skip_header=1)[:, 2:4]
     found_m = [(fix.position_m or (np.inf, 0))[:2] for fix in track(site, hall / "walks.csv")]
     assert np.median(np.linalg.norm(found_m - true_m, axis=1)) < 1.79
