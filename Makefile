@@ -23,6 +23,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/tracking/surveys.py
 	$(BIN)/python benchmarks/tracking/layouts.py
 	$(BIN)/python benchmarks/live.py
+	$(BIN)/python benchmarks/console.py
 	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/boundaries/figures.py
 	$(BIN)/python benchmarks/boundaries/rooms.py

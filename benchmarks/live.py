@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,7 +54,12 @@ def meter(name: str, processes: list[psutil.Popen]) -> Callable[[], None]:
     return read
 
 
-def network(site: Site, steps: int) -> None:
+def network(
+    site: Site,
+    steps: int,
+    alongside: Callable[[psutil.Popen], AbstractContextManager[object]] = nullcontext,
+) -> dict[str, float]:
+    """Returns when each fix's last block was sent. `alongside` is given the fusion center."""
     # Rendered beforehand: in the field, the sea costs no processor time.
     walls = [{"theta_deg": 90, "range_m": 260}, {"theta_deg": 200, "range_m": 330}]
     simulation = Simulation(site, Scenario(duration_s=LOOP_S, sea={"walls": walls}), seed=0)
@@ -70,6 +75,9 @@ def network(site: Site, steps: int) -> None:
             for node_id in site.node_ids
         ]
         assert bridge.await_nodes() == len(nodes)
+        stack.enter_context(alongside(fusion))
+        console = [child for child in fusion.children() if "console" in child.cmdline()[-1]]
+        sent_at_s = {}
         start_s, latencies_ms, pings = math.ceil(time.time()) + 2, [], 0
         blocks = paced(
             (
@@ -82,14 +90,16 @@ def network(site: Site, steps: int) -> None:
         for step in range(WARM_UP_S + steps):
             if step == WARM_UP_S:
                 meters = [meter("A node, from the bridge", nodes), meter("Fusion center", [fusion])]
+                meters.append(meter("Its console", console))
             for block in itertools.islice(blocks, FRAMES_PER_SECOND):
-                sent_s = time.perf_counter()
+                sent_s = time.time()
                 bridge.publish(block, None)
             fix = {}
             while (fix.get("type"), fix.get("time")) != ("fix", format_time(start_s + step + 1)):
                 fix = json.loads(feed.recv())
                 pings += fix["type"] == "boundaries"
-            latencies_ms.append(1000 * (time.perf_counter() - sent_s))
+            latencies_ms.append(1000 * (time.time() - sent_s))
+            sent_at_s[fix["time"]] = sent_s
             assert step < WARM_UP_S or fix["nodes"] == len(nodes)
         for read in meters:
             read()
@@ -97,6 +107,7 @@ def network(site: Site, steps: int) -> None:
     print("Last block to fix: median {:.1f} ms, p99 {:.1f} ms, worst {:.1f} ms".format(*figures))
     megabytes = (site.folder / "hydrofix.sqlite").stat().st_size / 1e6
     print(f"{pings} pings searched; {megabytes * 86_400 / len(latencies_ms):.0f} MB a day stored")
+    return sent_at_s
 
 
 def ping(folder: Path, runs: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from hydrofix.core.geometry import LocalFrame
 from hydrofix.core.site import Site
 
 METADATA_KEY = "hydrofix"
@@ -63,6 +64,10 @@ class Contract(BaseModel):
     """The latitude and longitude of [0, 0], if it learnt from truth in degrees."""
     training: dict[str, Any] = {}
     scores: dict[str, float] = {}
+
+    def frame(self, site: Site) -> LocalFrame | None:
+        """What ties this model's metres to the globe."""
+        return LocalFrame(*self.origin) if self.origin else site.local_frame
 
     def misfit(self, site: Site) -> str | None:
         """Why this model cannot serve a site, or None if it can."""

@@ -1,6 +1,7 @@
 """Plane geometry of an array, and its place on the globe."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,9 +57,29 @@ def distance_outside_m(points_m: Floats, polygon_m: Floats) -> Floats:
     return beyond
 
 
+def meets_polygon(start_m: Sequence[float], end_m: Sequence[float], polygon_m: Floats) -> bool:
+    """Whether a stride ends inside a polygon (corners, 2), convex or not, or crosses its edge."""
+    corners = (polygon_m - end_m) @ (1, 1j)
+    following, stride = np.roll(corners, -1), complex(*start_m) - complex(*end_m)
+    # Turned so that the stride runs back along the real axis from 0, where its end is.
+    turn = np.exp(-1j * np.angle(stride))
+    corners, following = corners * turn, following * turn
+    across = (corners.imag > 0) != (following.imag > 0)
+    first, second = corners[across], following[across]
+    crossings = first.real + (second - first).real * first.imag / (first - second).imag
+    return bool((crossings > 0).sum() % 2 or ((crossings > 0) & (crossings < abs(stride))).any())
+
+
 def radius_m(polygon_m: Floats) -> float:
     """The distance from a polygon's mean corner to its farthest."""
     return float(np.linalg.norm(polygon_m - polygon_m.mean(axis=0), axis=1).max())
+
+
+def ellipse_outline_m(covariance_m2: ArrayLike) -> Floats:
+    """Points (n, 2) on the 95% ellipse, about its centre."""
+    angles = np.linspace(0, 2 * np.pi, 49)
+    shape = np.linalg.cholesky(ELLIPSE_95 * np.asarray(covariance_m2))
+    return np.asarray(np.c_[np.cos(angles), np.sin(angles)] @ shape.T)
 
 
 def semi_major_axis_m(covariance_m2: ArrayLike) -> float:

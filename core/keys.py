@@ -1,5 +1,7 @@
-"""A site's CURVE keys, kept as ZeroMQ certificates under SITE/keys."""
+"""A site's CURVE keys, kept as ZeroMQ certificates under SITE/keys, and the console's token."""
 
+import re
+import secrets
 import shlex
 from pathlib import Path
 
@@ -55,6 +57,25 @@ class Keys:
             zmq.CURVE_SECRETKEY: secret,
             zmq.CURVE_SERVERKEY: server,
         }
+
+    @property
+    def token_path(self) -> Path:
+        return self._folder / "console.token"
+
+    def token(self) -> str:
+        """The console's, which is made when it is first needed."""
+        path = self.token_path
+        if not path.exists():
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            path.touch(mode=0o600)
+            path.write_text(f"{secrets.token_hex(16)}\n")
+        token = path.read_text("utf-8-sig", errors="replace").strip()
+        if not re.fullmatch(r"[\w-]{16,200}", token, re.ASCII):
+            raise UserError(
+                f"The token in {path} must be 16 to 200 letters, digits, '-' and '_'. Delete the "
+                "file to get a new one."
+            )
+        return token
 
     def _path(self, owner: str | None, suffix: str) -> Path:
         return self._folder / (f"fusion.{suffix}" if owner is None else f"nodes/{owner}.{suffix}")

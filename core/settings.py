@@ -24,6 +24,8 @@ def _ascending(span: tuple[float, float]) -> tuple[float, float]:
 
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
 Span = Annotated[tuple[NotNegative, NotNegative], AfterValidator(_ascending)]
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
@@ -61,7 +63,7 @@ def _explain(problem: ErrorDetails, values: Any) -> str:
         if isinstance(part, str):
             place.append(part)
         elif isinstance(values, dict):
-            place[-1] += f" {values.get('id', part + 1)}"
+            place[-1] += f" {values.get('id', values.get('name', part + 1))}"
     if problem["type"] == "extra_forbidden":
         reason = "there is no such key. Check its spelling, and the table it stands in"
     elif problem["type"] == "missing":

@@ -15,7 +15,16 @@ from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import DEFAULT_BAND_HZ, FRAMES_PER_SECOND, LOWEST_HZ
 from hydrofix.core.geometry import LocalFrame, find_stray
-from hydrofix.core.settings import NotNegative, Positive, Settings, Span, read_settings
+from hydrofix.core.settings import (
+    Latitude,
+    Longitude,
+    NotNegative,
+    Positive,
+    Settings,
+    Span,
+    read_settings,
+)
+from hydrofix.core.site_watch import Console, Output, Zone
 from hydrofix.core.times import parse_zone
 
 SITE_FILE = "site.toml"
@@ -24,8 +33,6 @@ LONGEST_PING_S = 2.0
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]+$")]
-Latitude = Annotated[float, Field(ge=-90, le=90)]
-Longitude = Annotated[float, Field(ge=-180, le=180)]
 
 
 class Hydrophone(Settings):
@@ -86,6 +93,8 @@ class Network(Settings):
     feed_port: Port = 5571
     bridge_host: Host = "127.0.0.1"
     bridge_port: Port = 5572
+    console_host: Host = "127.0.0.1"
+    console_port: Port | None = None
 
 
 class Tracking(Settings):
@@ -179,6 +188,9 @@ class Site(Settings):
     ping: Ping | None = None
     sea: Sea = Field(default_factory=Sea)
     target: Target = Field(default_factory=Target)
+    console: Console = Field(default_factory=Console)
+    zones: list[Zone] = Field(alias="zone", default_factory=list, max_length=100)
+    outputs: list[Output] = Field(alias="output", default_factory=list, max_length=16)
     nodes: list[Node] = Field(alias="node", min_length=1, max_length=MAX_NODES)
 
     _file: Path = PrivateAttr(default=Path(SITE_FILE))
@@ -218,6 +230,9 @@ class Site(Settings):
         name, count = Counter(node.id.casefold() for node in self.nodes).most_common(1)[0]
         if count > 1:
             raise ValueError(f"{count} nodes have the id {name}. Give each its own")
+        for name, count in Counter(zone.name for zone in self.zones).items():
+            if count > 1:
+                raise ValueError(f"{count} zones have the name {name}. Give each its own")
         if not any(node.placed for node in self.nodes):
             return self
         if lost := next((node for node in self.nodes if not node.placed), None):

@@ -1,11 +1,11 @@
 """Changing a user's site file, with its comments and layout kept."""
 
-import shutil
 from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
 
+from hydrofix.core.files import replacing
 from hydrofix.core.settings import check_settings
 from hydrofix.core.site import Site
 
@@ -18,7 +18,5 @@ def write_trims(site: Site, trims_db: Mapping[str, float]) -> None:
         if str(node["id"]) in trims_db:
             node["trim_db"] = trims_db[str(node["id"])]
     check_settings(document.unwrap(), Site, file)
-    draft = file.with_suffix(".part")
-    draft.write_bytes(tomlkit.dumps(document).encode())
-    shutil.copymode(file, draft)
-    draft.replace(file)
+    with replacing(file) as draft:
+        draft.write_bytes(tomlkit.dumps(document).encode())

@@ -19,6 +19,7 @@ MAX_FAULT_LENGTH = 300
 PIECE_SAMPLES = 4096
 MAX_PIECES = 2048
 TICK_TOPIC = b"tick"
+NO_AUDIO = "no audio is arriving. Check its sound card, or whatever else feeds it"
 
 _VALID_FLAGS = bytes(flags for flags in range(sum(Flag) + 1) if flags & Flag.PRESENT)
 
@@ -147,7 +148,16 @@ class Outcome(NamedTuple):
     json: str
 
 
-Message = Features | Ack | Status | Echo | Audio | Tick | Fetch | Piece | PingNow | Outcome
+class Acknowledge(NamedTuple):
+    """Operator to fusion center, which answers with an echo: these alerts have been seen."""
+
+    sent_s: FiniteFloat
+    alert_ids: tuple[Count, ...]
+
+
+Message = (
+    Features | Ack | Status | Echo | Audio | Tick | Fetch | Piece | PingNow | Outcome | Acknowledge
+)
 KINDS: dict[int, type[Message]] = dict(enumerate(get_args(Message), start=1))
 _NUMBERS = {kind: number for number, kind in KINDS.items()}
 

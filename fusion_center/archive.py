@@ -10,9 +10,14 @@ import numpy as np
 
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Frames, Records
+from hydrofix.core.site import Site
 
 APPLICATION_ID = 0x48594458
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+
+
+def database_path(site: Site, simulated: bool) -> Path:
+    return site.folder / ("simulation.sqlite" if simulated else "hydrofix.sqlite")
 
 
 def is_database(path: Path) -> bool:
@@ -35,7 +40,7 @@ def format_version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def span_s(path: Path) -> tuple[float, float]:
-    with _reading(path) as db:
+    with reading(path) as db:
         first, last = (
             db.execute(f"SELECT {end}(second) FROM features").fetchone()[0]
             for end in ("min", "max")
@@ -50,8 +55,7 @@ def stored_frames(
 ) -> Iterator[tuple[int, list[tuple[int, Frames]]]]:
     """Each second, and its frames by node number. Nodes that the site lacks are passed over."""
     numbers = {node_id: number for number, node_id in enumerate(node_ids)}
-    span_s(path)
-    with _reading(path) as db:
+    with reading(path) as db:
         rows = db.execute(
             "SELECT second, node, records FROM features WHERE second BETWEEN ? - 1 AND ? "
             "ORDER BY second",
@@ -70,7 +74,7 @@ def stored_frames(
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as db:
             format_version(db, path)

@@ -9,12 +9,13 @@ from typing import Any
 from hydrofix.core import wire
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
-from hydrofix.fusion_center.health import NodeHealth
+from hydrofix.fusion_center.health import NodeHealth, State
+from hydrofix.fusion_center.meter import Meter
 from hydrofix.fusion_center.store import Delivery
 from hydrofix.fusion_center.tracking.aligner import Aligner
 from hydrofix.fusion_center.tracking.fix import Fix, Reason
 from hydrofix.fusion_center.tracking.phases import Phases
-from hydrofix.fusion_center.tracking.tracker import Tracker
+from hydrofix.fusion_center.tracking.tracker import DEAF, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,8 @@ class Center:
         tone_hz = tracker.model.contract.tone_hz if tracker else None
         self._phases = Phases(tone_hz) if tone_hz else None
         self._warned_s = -math.inf
-        self.aligner = Aligner(site, now_s)
+        self._meter = Meter(len(site.nodes))
+        self.aligner = Aligner(site, now_s, self._meter.note)
         self.health = {node_id: NodeHealth() for node_id in site.node_ids}
 
     def receive(
@@ -89,15 +91,19 @@ class Center:
         nodes = {node_id: health.as_json(now_s) for node_id, health in self.health.items()}
         faults = self._phase_faults(now_s) | (self._tracker.faults if self._tracker else {})
         noise_db = self._tracker.noise_db if self._tracker else {}
-        for node_id, node in nodes.items():
-            node |= {
-                "fault": node["fault"] or faults.get(node_id),
-                "noise_db": noise_db.get(node_id),
-            }
-            starting = node["fault"] and abs(now_s - self._started_s) < START_UP_S
-            if node["fault"] != self._faults.get(node_id, "") and not starting:
-                self._faults[node_id] = node["fault"]
-                log.info("%s: %s.", node_id, node["fault"] or "healthy")
+        starting = abs(now_s - self._started_s) < START_UP_S
+        for (node_id, node), reading in zip(nodes.items(), self._meter.read(), strict=True):
+            fault = node["fault"] or faults.get(node_id)
+            if node["fault"] and starting and not self.health[node_id].has_begun:
+                state = State.WAITING
+            elif node["fault"] or fault == DEAF:
+                state = State.FAILED
+            else:
+                state = State.DEGRADED if fault else State.HEALTHY
+            node |= reading | {"fault": fault, "state": state, "noise_db": noise_db.get(node_id)}
+            if fault != self._faults.get(node_id, "") and not (fault and starting):
+                self._faults[node_id] = fault
+                log.info("%s: %s.", node_id, fault or "healthy")
         time = format_time(now_s)
         return {"type": "health", "time": time, "nodes": nodes, "store_fault": store_fault}
 

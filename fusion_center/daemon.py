@@ -13,11 +13,17 @@ from hydrofix.core.clock import Clock
 from hydrofix.core.keys import OPERATOR
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
+from hydrofix.fusion_center.archive import database_path
 from hydrofix.fusion_center.boundaries.outcome import Outcome
 from hydrofix.fusion_center.boundaries.pinger import Pinger
 from hydrofix.fusion_center.boundaries.worker import Worker
 from hydrofix.fusion_center.center import Center, acknowledgements
+from hydrofix.fusion_center.console.process import ConsoleProcess
 from hydrofix.fusion_center.gate import Gate
+from hydrofix.fusion_center.health import State
+from hydrofix.fusion_center.history import History
+from hydrofix.fusion_center.lookout import Lookout
+from hydrofix.fusion_center.plan import Plan
 from hydrofix.fusion_center.store import Delivery, Store
 from hydrofix.fusion_center.tracking.model import NoModelError
 from hydrofix.fusion_center.tracking.tracker import Tracker
@@ -25,8 +31,6 @@ from hydrofix.fusion_center.writer import Writer
 
 log = logging.getLogger(__name__)
 
-DATABASE_FILE = "hydrofix.sqlite"
-SIMULATION_DATABASE_FILE = "simulation.sqlite"
 TURN_S = 0.04
 PAUSE_S = 0.5
 REPORT_EVERY_S = 1.0
@@ -37,6 +41,7 @@ class FusionDaemon:
         network = site.network
         self._clock = Clock()
         tracker = _tracker_of(site)
+        plan = Plan.of(site, tracker.model.contract if tracker else None)
         with ExitStack() as stack:
             self._pinger = self._worker = None
             if site.ping:
@@ -52,22 +57,25 @@ class FusionDaemon:
                 self._ticks = stack.enter_context(
                     sockets.subscribe(network.bridge_host, network.bridge_port, wire.TICK_TOPIC)
                 )
-            usual = SIMULATION_DATABASE_FILE if follow_bridge else DATABASE_FILE
-            database = database or site.folder / usual
-            self._writer = Writer(Store(database))
+            database = database or database_path(site, follow_bridge)
+            store = Store(database)
+            self._lookout = Lookout(plan, History(database).last_alerts(), self._clock.now_s())
+            console = stack.enter_context(closing(ConsoleProcess(site, plan, database)))
+            self._writer = Writer(store)
             self._opened = stack.pop_all()
         self._center = Center(site, tracker, self._clock.now_s())
         log.info(
             "Listening for nodes on %s port %d. Results go to tcp://%s:%d and %s.",
             *(network.listen, network.port, network.feed_host, network.feed_port, database),
         )
+        log.info("%s", console.announcement)
 
     def run(self) -> None:
         """Until the user interrupts."""
         poller = zmq.Poller()
         for socket in filter(None, [self._gate.socket, self._ticks]):
             poller.register(socket, zmq.POLLIN)
-        reported_s = turned_s = time.monotonic()
+        began_s = reported_s = turned_s = time.monotonic()
         try:
             while True:
                 poller.poll(round(TURN_S * 1000))
@@ -77,9 +85,7 @@ class FusionDaemon:
                 self._turn()
                 if time.monotonic() - reported_s >= REPORT_EVERY_S:
                     reported_s = time.monotonic()
-                    self._feed.send_json(
-                        self._center.report(self._clock.now_s(), self._writer.fault)
-                    )
+                    self._report(reported_s - began_s)
         finally:
             with self._opened:
                 self._writer.close()
@@ -102,19 +108,47 @@ class FusionDaemon:
         for fix in self._center.fixes(began_s):
             self._feed.send_json(fix.as_json())
             self._writer.results.append(fix)
+            self._lookout.note_fix(fix)
+        self._publish_alerts()
         if self._pinger and self._worker:
             self._tend_ping(self._pinger, self._worker, began_s)
         self._acknowledge()
 
+    def _report(self, uptime_s: float) -> None:
+        health = self._center.report(now_s := self._clock.now_s(), self._writer.fault)
+        nodes = health["nodes"].items()
+        failed = {name: node["fault"] for name, node in nodes if node["state"] is State.FAILED}
+        self._lookout.note_failures(failed, now_s)
+        self._publish_alerts()
+        unacknowledged = self._lookout.unacknowledged
+        self._feed.send_json(
+            health | {"uptime_s": round(uptime_s, 3), "unacknowledged": unacknowledged}
+        )
+
+    def _publish_alerts(self) -> None:
+        if changed := self._lookout.changes():
+            self._writer.results.extend(changed)
+            alerts, now = [alert.as_json() for alert in changed], format_time(self._clock.now_s())
+            self._feed.send_json({"type": "alerts", "time": now, "alerts": alerts})
+
     def _hear_operator(self, data: bytes) -> None:
         with suppress(wire.MalformedError):
-            if isinstance(request := wire.decode(data), wire.PingNow):
-                self._gate.send(OPERATOR, wire.Echo(request.sent_s, self._now_s()))
-                if self._pinger:
-                    self._pinger.wanted = True
-                else:
-                    reason = "The fusion center started with no [ping] in its site. Restart it."
-                    self._conclude(Outcome.failed(self._now_s(), reason))
+            match wire.decode(data):
+                case wire.Acknowledge(sent_s, alert_ids):
+                    self._lookout.acknowledge(alert_ids, self._now_s())
+                    self._publish_alerts()
+                    self._gate.send(OPERATOR, wire.Echo(sent_s, self._now_s()))
+                case wire.PingNow(sent_s):
+                    self._gate.send(OPERATOR, wire.Echo(sent_s, self._now_s()))
+                    self._gate.hold_operator()
+                    self._want_ping()
+
+    def _want_ping(self) -> None:
+        if self._pinger:
+            self._pinger.wanted = True
+        else:
+            reason = "The fusion center started with no [ping] in its site. Restart it."
+            self._conclude(Outcome.failed(self._now_s(), reason))
 
     def _tend_ping(self, pinger: Pinger, worker: Worker, now_s: float) -> None:
         streaming = self._center.streaming(now_s)
@@ -131,7 +165,7 @@ class FusionDaemon:
             self._conclude(outcome)
 
     def _conclude(self, outcome: Outcome) -> None:
-        self._feed.send_json(outcome.with_images())
+        self._feed.send_json(outcome.in_full())
         self._writer.results.append(outcome)
         self._gate.answer_operators(wire.Outcome(json.dumps(outcome.message)))
 

@@ -64,16 +64,18 @@ class Gate:
                 return
             node_id = self._owners[str(first["User-Id"])]
             self._routes[node_id] = route.bytes
-            if node_id == OPERATOR:
-                self._operators.append(route.bytes)
             yield node_id, b"" if rest else first.bytes  # every valid message has one part
 
     def send(self, node_id: str, message: wire.Message) -> None:
         if node_id in self._routes:
             self._send(self._routes[node_id], message)
 
+    def hold_operator(self) -> None:
+        """Keep the operator who spoke last for `answer_operators`."""
+        if (route := self._routes[OPERATOR]) not in self._operators:
+            self._operators.append(route)
+
     def answer_operators(self, message: wire.Message) -> None:
-        """Everyone who has spoken as the operator since the last answer."""
         while self._operators:
             self._send(self._operators.pop(), message)
 

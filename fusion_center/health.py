@@ -1,7 +1,9 @@
 """What the fusion center knows of each node: whether it is alive, on time and sending sense."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from hydrofix.core import wire
@@ -10,8 +12,18 @@ from hydrofix.core.times import format_time
 
 SILENCE_S = 2.0
 MAX_CLOCK_OFFSET_S = 0.5
+READINGS = 16
 CLOCK_STRIKES = 3
 """One slow reading of the clock proves nothing."""
+
+
+class State(StrEnum):
+    HEALTHY = "healthy"
+    DEGRADED = "degraded"
+    """It has a fault, and is still used."""
+    FAILED = "failed"
+    WAITING = "waiting"
+    """The fusion center has only just started."""
 
 
 @dataclass
@@ -21,7 +33,9 @@ class NodeHealth:
     """Frames that were stored, but came too late or too early for their step."""
     gaps: int = 0
     malformed: int = 0
-    clock_offset_s: float | None = None
+    _clock_readings: deque[tuple[float, float]] = field(
+        default_factory=lambda: deque(maxlen=READINGS)
+    )
     _heard_s: float = -math.inf
     _framed_s: float = -math.inf
     _used_s: float = -math.inf
@@ -31,6 +45,15 @@ class NodeHealth:
     _clock_strikes: int = 0
     _live_runs: tuple[int, ...] = ()
     _doubled_s: float = -math.inf
+
+    @property
+    def clock_offset_s(self) -> float | None:
+        """By the quickest recent round trip, which leaves the least room for error."""
+        return min(self._clock_readings)[1] if self._clock_readings else None
+
+    @property
+    def has_begun(self) -> bool:
+        return self._used_s > -math.inf
 
     @property
     def clock_is_wrong(self) -> bool:
@@ -65,8 +88,11 @@ class NodeHealth:
         self._heard_s, self._reported = now_s, status.fault
         if status.clock_offset_s is None or status.round_trip_s is None:
             return
-        self.clock_offset_s = status.clock_offset_s
-        proven_s = abs(status.clock_offset_s) - abs(status.round_trip_s) / 2
+        trip_s, offset_s = abs(status.round_trip_s), status.clock_offset_s
+        if any(abs(offset_s - at_s) > trip_s + took_s for took_s, at_s in self._clock_readings):
+            self._clock_readings.clear()  # no delay explains the change, so the clock has moved
+        self._clock_readings.append((trip_s, offset_s))
+        proven_s = abs(offset_s) - trip_s / 2
         self._clock_strikes = self._clock_strikes + 1 if proven_s > MAX_CLOCK_OFFSET_S else 0
 
     def fault(self, now_s: float) -> str | None:
@@ -87,7 +113,7 @@ class NodeHealth:
                 "bridge that is faster than real time, give `hydrofix fusion` --sim"
             )
         if lapsed(self._framed_s):
-            return "no audio is arriving"
+            return wire.NO_AUDIO
         if lapsed(self._used_s):
             return "its frames miss their steps. Check its link and its clock"
         if lapsed(self._usable_s, 1.0) and self._last_flags & Flag.SILENT:

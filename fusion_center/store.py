@@ -1,8 +1,9 @@
-"""The SQLite file of fixes, pings and features."""
+"""The SQLite file of fixes, pings, alerts and features."""
 
 import json
 import sqlite3
 from collections.abc import Collection, Iterable
+from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from hydrofix.core import wire
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Records
+from hydrofix.fusion_center.alert import Alert
 from hydrofix.fusion_center.archive import FORMAT_VERSION, format_version
 from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
 from hydrofix.fusion_center.tracking.fix import Fix
@@ -18,7 +20,7 @@ from hydrofix.fusion_center.tracking.fix import Fix
 MIGRATIONS = Path(__file__).with_name("migrations")
 """N.sql makes format version N from the one before."""
 
-Result = Fix | Outcome
+Result = Fix | Outcome | Alert
 
 
 class Delivery(NamedTuple):
@@ -58,8 +60,12 @@ class Store:
                 (_fix_row(one) for one in results if isinstance(one, Fix)),
             )
             self._db.executemany(
-                "INSERT INTO pings VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO pings VALUES (?, ?, ?, ?, ?, ?)",
                 (_ping_row(one) for one in results if isinstance(one, Outcome)),
+            )
+            self._db.executemany(
+                "REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (astuple(one) for one in results if isinstance(one, Alert)),
             )
             self._db.executemany(
                 "INSERT INTO features VALUES (?, ?, ?, ?) "
@@ -78,7 +84,8 @@ class Store:
 
 
 def _ping_row(outcome: Outcome) -> tuple[object, ...]:
-    return outcome.time_s, json.dumps(outcome.message), *map(outcome.pngs.get, IMAGES)
+    echoes = outcome.echoes and json.dumps(outcome.echoes, separators=(",", ":"))
+    return outcome.time_s, json.dumps(outcome.message), *map(outcome.pngs.get, IMAGES), echoes
 
 
 def _fix_row(fix: Fix) -> tuple[object, ...]:

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
+from hydrofix.core.files import replacing
+
 Batches = Callable[[int], Iterator[list[Tensor]]]
 """Makes the data for a run that starts, or resumes, at a given update. It must be picklable."""
 Report = Callable[[str, int, int], None]
@@ -108,10 +110,8 @@ def fit(
         if time.monotonic() - saved_s > CHECKPOINT_EVERY_S or update == schedule.last:
             saved_s = time.monotonic()
             saved = {"recipe": checkpoint.recipe, "update": update, "schedule": asdict(schedule)}
-            draft = checkpoint.path.with_suffix(".part")
-            with draft.open("wb") as file:
+            with replacing(checkpoint.path) as draft, draft.open("wb") as file:
                 torch.save(saved | {"parts": [part.state_dict() for part in parts]}, file)
-            draft.replace(checkpoint.path)
         report("Training", update, schedule.last)
     network.cpu()
     return update

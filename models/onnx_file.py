@@ -10,6 +10,7 @@ import onnx
 import torch
 from pydantic import BaseModel
 
+from hydrofix.core.files import replacing
 from hydrofix.models.stamp import save_with
 
 
@@ -34,8 +35,7 @@ def write_onnx(
             dynamo=False,
             do_constant_folding=False,  # so that the weights keep their names, for fine-tuning
         )
-    draft = path.with_suffix(".part")
-    save_with(onnx.load_from_string(buffer.getvalue()), contract, draft)
-    if path.exists():
-        shutil.copy2(path, path.with_suffix(".previous.onnx"))
-    draft.replace(path)
+    with replacing(path) as draft:
+        save_with(onnx.load_from_string(buffer.getvalue()), contract, draft)
+        if path.exists():
+            shutil.copy2(path, path.with_suffix(".previous.onnx"))

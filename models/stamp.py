@@ -1,6 +1,5 @@
 """Giving an ONNX file of your own the metadata by which hydrofix knows it. It needs no torch."""
 
-import shutil
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from hydrofix.core.contract import METADATA_KEY, BoundaryContract, Contract
 from hydrofix.core.errors import UserError
+from hydrofix.core.files import replacing
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.boundaries.unet import UNet
 from hydrofix.fusion_center.tracking.model import Model
@@ -55,13 +55,9 @@ def _stamp(
         model = onnx.load(path, format="protobuf")
     except Exception as error:  # protobuf's, onnx's or the system's
         raise UserError(f"{path} cannot be read as an ONNX model: {error}.") from None
-    draft = path.with_name(f"{path.name}.part")
-    try:
+    with replacing(path) as draft:
         save_with(model, contract, draft)
-        try_out(draft)
-        shutil.copymode(path, draft)
-        draft.replace(path)
-    except UserError as error:
-        raise UserError(str(error).replace(str(draft), str(path))) from None
-    finally:
-        draft.unlink(missing_ok=True)
+        try:
+            try_out(draft)
+        except UserError as error:
+            raise UserError(str(error).replace(str(draft), str(path))) from None

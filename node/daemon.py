@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import zmq
 
+from hydrofix.core import wire
 from hydrofix.core.blocks import Block
 from hydrofix.core.clock import Clock
 from hydrofix.core.framer import Framer
@@ -50,7 +51,7 @@ class NodeDaemon:
                 if time.monotonic() - heard_s > IDLE_S:
                     self._send_gathered()
                 quiet = time.monotonic() - heard_s > NO_AUDIO_S
-                self._note(source.fault or "no audio is arriving" if quiet else None)
+                self._note(source.fault or wire.NO_AUDIO if quiet else None)
                 self._serve_links(min(source.wait_s(), IDLE_S), source)
             self._send_gathered()
             self._flush(RESEND_AFTER_S)

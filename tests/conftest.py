@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from hydrofix.cli.demo_network import site_on_free_ports
+from support.browser import Browser
 from support.network import Feed
 from support.processes import Daemons
 from support.pulse import Pulse
@@ -52,10 +53,29 @@ def feed(site):
         yield listener
 
 
+def require(present, packages):
+    if not present:
+        give_up = pytest.fail if os.environ.get("HYDROFIX_REQUIRE_ALL") else pytest.skip
+        give_up(f"needs: apt install {packages}")
+
+
 @pytest.fixture
 def pulse():
-    if not (shutil.which("pulseaudio") and find_library("portaudio")):
-        give_up = pytest.fail if os.environ.get("HYDROFIX_REQUIRE_AUDIO") else pytest.skip
-        give_up("needs: apt install libportaudio2 libasound2-plugins pulseaudio")
+    present = shutil.which("pulseaudio") and find_library("portaudio")
+    require(present, "libportaudio2 libasound2-plugins pulseaudio")
     with Pulse() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    require(shutil.which("chromium"), "chromium")
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_page(chromium):
+    """Call it with an address. A script error or an outside request fails the test."""
+    with chromium.session() as opener:
+        yield opener

@@ -25,9 +25,12 @@ class Boundary:
     theta_std_deg: float
     snr_db: float
     """Of its echo, after the matched filter, at the average receiver."""
+    surest_m: tuple[float, float, float]
+    """The point at which the wall's place is best known. The error of angle turns about it."""
+    surest_std_m: float
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"normal": list(self.normal)}
+        return asdict(self) | {"normal": list(self.normal), "surest_m": list(self.surest_m)}
 
 
 def walls_among(fits: Iterable[Fit], heard: Heard) -> list[Boundary]:
@@ -73,7 +76,9 @@ def _describe(fit: Fit, heard: Heard, blur_m2: float) -> Boundary:
     misses_m = fit.arrival.paths_m - layout.paths_m(fit.image_m)
     unstated_m2 = (misses_m**2).sum() / (len(misses_m) - layout.dimensions)
     variance_m2 += max(unstated_m2 - 2 * layout.position_error_m**2, 0)
-    range_var, theta_var = by_path**2 @ variance_m2 + _survey_variance(fit, heard, by_path)
+    covariance = (by_path * variance_m2) @ by_path.T + _survey_covariance(fit, heard, by_path)
+    (range_var, both), (_, theta_var) = covariance.tolist()
+    surest_m = range_m * normal + both / theta_var * beside + (0, 0, layout.centre_m[2])
 
     if range_m < 0:  # the site's origin lies behind the wall
         normal, range_m = -normal, -range_m
@@ -85,10 +90,12 @@ def _describe(fit: Fit, heard: Heard, blur_m2: float) -> Boundary:
         theta_deg=round(math.degrees(math.atan2(north, east)), 4) % 360,
         theta_std_deg=float(f"{math.degrees(math.sqrt(theta_var)):.3g}"),
         snr_db=round(10 * math.log10(max(power.mean() - 1, 1e-3)), 1),
+        surest_m=tuple(surest_m.round(4).tolist()),
+        surest_std_m=float(f"{math.sqrt(max(range_var - both**2 / theta_var, 0)):.3g}"),
     )
 
 
-def _survey_variance(fit: Fit, heard: Heard, by_path: Floats) -> Floats:
+def _survey_covariance(fit: Fit, heard: Heard, by_path: Floats) -> Floats:
     """What errors in the instruments' positions add to quantities (n,) with these slopes."""
     layout = heard.layout
     normal, _ = layout.wall(fit.image_m)
@@ -97,5 +104,5 @@ def _survey_variance(fit: Fit, heard: Heard, by_path: Floats) -> Floats:
     if heard.timing_error_m.any():  # only the lag behind the direct arrival was measured
         direct = (layout.receivers_m - layout.emitter_m) / (layout.direct_m[:, None] + 1e-9)
         by_receiver, by_emitter = by_receiver - direct, by_emitter + direct
-    squares = by_path**2 @ (by_receiver**2).sum(axis=1) + ((by_path @ by_emitter) ** 2).sum(axis=1)
-    return np.asarray(layout.position_error_m**2 * squares)
+    by_place = np.hstack([by_path * np.linalg.norm(by_receiver, axis=1), by_path @ by_emitter])
+    return np.asarray(layout.position_error_m**2 * by_place @ by_place.T)

@@ -81,6 +81,6 @@ def _check_length(frames: int, name: str) -> None:
 
 
 def _naming_faults(survey: Survey) -> Survey:
-    for node_id, fault in survey.left_out.items():
+    for node_id, fault in survey.heard.left_out.items():
         log.warning("%s is left out: %s.", node_id, fault)
     return survey

@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from hydrofix.core.errors import UserError
 from hydrofix.fusion_center.boundaries.survey import Survey
 
 TITLES = {
@@ -16,11 +15,6 @@ TITLES = {
     "network": "U-Net output",
 }
 WALL = "#e8590c"
-
-
-def check_plot_path(path: Path) -> None:
-    if path.suffix.lower() not in {".png", ".jpg", ".svg", ".pdf"}:
-        raise UserError(f"Cannot draw to {path}. End its name in .png, .jpg, .svg or .pdf.")
 
 
 def plot(survey: Survey, path: Path) -> None:

@@ -19,7 +19,8 @@ from hydrofix.fusion_center.boundaries.layout import Layout
 from hydrofix.fusion_center.boundaries.listening import Heard, fault_of, listen
 from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
 from hydrofix.fusion_center.boundaries.search import Search
-from hydrofix.fusion_center.boundaries.unet import UNet, evidence, load_unet
+from hydrofix.fusion_center.boundaries.traces import traces
+from hydrofix.fusion_center.boundaries.unet import UNet, evidence, load_unet, sage_paths_m
 
 GREYS = 16
 """Enough to look at, and compresses better than 256."""
@@ -28,7 +29,9 @@ GREYS = 16
 @dataclass(frozen=True)
 class Survey:
     boundaries: list[Boundary]
-    left_out: dict[str, str]
+    heard: Heard
+    sage_m: Floats
+    """SAGE's paths: (arrivals, receivers)."""
     grid: Grid
     images: dict[str, Floats]
     """Each (rows, columns), mostly from 0 to 1."""
@@ -38,13 +41,15 @@ class Survey:
             "type": "boundaries",
             "boundaries": [boundary.as_json() for boundary in self.boundaries],
             "nodes": len(self.grid.layout.receivers_m),
-            "left_out": self.left_out,
+            "left_out": self.heard.left_out,
         }
 
-    def outcome(self, time_s: float) -> Outcome:
+    def outcome(self, time_s: float, node_ids: Sequence[str]) -> Outcome:
         grid = {"centre_m": self.grid.origin_m.round(3).tolist(), "reach_m": self.grid.reach_m}
         message = self.as_json() | {"time": format_time(time_s), "grid": grid}
-        return Outcome(time_s, message, {name: _png(one) for name, one in self.images.items()})
+        pngs = {name: _png(image) for name, image in self.images.items()}
+        echoes = traces(self.heard, node_ids, self.sage_m, self.boundaries)
+        return Outcome(time_s, message, pngs, echoes)
 
 
 class Surveyor:
@@ -68,12 +73,12 @@ class Surveyor:
 
 
 def survey_heard(heard: Heard, unet: UNet) -> Survey:
-    search = Search(heard)
-    images = evidence(heard, search)
+    search, sage_m = Search(heard), sage_paths_m(heard)
+    images = evidence(sage_m, search)
     estimate = unet.estimate(images)
     boundaries = walls_among(search.run(unet.proposals(estimate)), heard)
     named = dict(zip(IMAGES, [*images, estimate], strict=True))
-    return Survey(boundaries, heard.left_out, search.grid, named)
+    return Survey(boundaries, heard, sage_m, search.grid, named)
 
 
 def _at_rate(channel: Block, rate_hz: int) -> Floats:

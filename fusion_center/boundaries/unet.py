@@ -53,10 +53,15 @@ def _shipped() -> UNet:
     return UNet(SHIPPED)
 
 
-def evidence(heard: Heard, search: Search) -> Floats:
-    """The network's input: the COTANS image of SAGE's arrivals, and the likelihood image."""
+def sage_paths_m(heard: Heard) -> Floats:
+    """(arrivals, receivers)"""
     arrivals = sage(heard.echoes, heard.direct, SAGE_ARRIVALS, SAGE_CYCLES)
-    curves = search.grid.curves(np.array([arrival.paths_m for arrival in arrivals]))
+    return np.array([arrival.paths_m for arrival in arrivals])
+
+
+def evidence(sage_m: Floats, search: Search) -> Floats:
+    """The network's input: the COTANS image of SAGE's paths, and the likelihood image."""
+    curves = search.grid.curves(sage_m)
     # Scaled to its peak, so that a ghost looks weak even where its wall is out of view.
     likelihood = search.likelihood_image
     return np.stack([curves, likelihood / max(likelihood.max(), LEAST_SCALE)])

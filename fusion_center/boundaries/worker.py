@@ -89,7 +89,7 @@ def _serve(questions: IO[bytes], answers: IO[bytes]) -> None:
     from hydrofix.fusion_center.boundaries.survey import Surveyor
 
     try:
-        surveyor = Surveyor(pickle.load(questions))
+        surveyor = Surveyor(site := pickle.load(questions))
     except UserError as error:
         _send(str(error), answers)
         return
@@ -98,7 +98,7 @@ def _serve(questions: IO[bytes], answers: IO[bytes]) -> None:
     while True:
         time_s, channels = pickle.load(questions)
         try:
-            _send(surveyor.survey(channels, emit_s=None).outcome(time_s), answers)
+            _send(surveyor.survey(channels, emit_s=None).outcome(time_s, site.node_ids), answers)
         except UserError as error:
             _send(Outcome.failed(time_s, str(error)), answers)
 

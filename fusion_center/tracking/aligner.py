@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hydrofix.core.contract import LONGEST_PAUSE_S
 from hydrofix.core.frames import FRAME_S, Frames
 from hydrofix.core.site import Site
-from hydrofix.fusion_center.tracking.steps import Step, Steps
+from hydrofix.fusion_center.tracking.steps import Observer, Step, Steps
 
 MIN_DEADLINE_S = 0.75
 """Longer than a card's warm-up. It is only ever reached when a node fails."""
@@ -16,8 +16,8 @@ DELAY_DECAY = 0.98
 
 
 class Aligner:
-    def __init__(self, site: Site, now_s: float) -> None:
-        self._steps = Steps(site)
+    def __init__(self, site: Site, now_s: float, observe: Observer | None = None) -> None:
+        self._steps = Steps(site, observe)
         self._delay_s = 0.0
         self._restart(now_s)
 

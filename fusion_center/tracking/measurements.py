@@ -115,6 +115,7 @@ def _heard(site: Site, takes: Sequence[Take]) -> Iterator[Arrival]:
 
 
 def _stored(site: Site, path: Path, during_s: tuple[float, float]) -> Iterator[Arrival]:
+    archive.span_s(path)  # which refuses a database with no features
     for second, frames in archive.stored_frames(path, site.node_ids, during_s):
         yield frames, second + 1
     yield (), math.inf

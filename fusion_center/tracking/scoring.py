@@ -47,6 +47,12 @@ def _fix_from(fields: dict[str, Any]) -> Fix:
 
 def score(fixes: Sequence[Fix], truth: Truth) -> dict[str, Any]:
     """Summarise the fixes whose times the truth covers."""
+    covered, true_m = beside_truth(fixes, truth)
+    return summarise(covered, true_m) | {"unscored": len(fixes) - len(covered)}
+
+
+def beside_truth(fixes: Sequence[Fix], truth: Truth) -> tuple[list[Fix], Floats]:
+    """The fixes whose times the truth covers, and where the vessel was at each."""
     if not fixes:
         raise UserError("There are no fixes to score.")
     time_s = np.array([fix.time_s for fix in fixes])
@@ -54,8 +60,7 @@ def score(fixes: Sequence[Fix], truth: Truth) -> dict[str, Any]:
     if not known.any():
         raise truth.no_overlap("fixes", (time_s.min(), time_s.max()))
     fixes = [fix for fix, covered in zip(fixes, known, strict=True) if covered]
-    true_m = _in_metres(true[known], fixes) if truth.geographic else true[known]
-    return summarise(fixes, true_m) | {"unscored": int((~known).sum())}
+    return fixes, _in_metres(true[known], fixes) if truth.geographic else true[known]
 
 
 def summarise(fixes: Sequence[Fix], true_m: Floats) -> dict[str, Any]:

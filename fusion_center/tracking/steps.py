@@ -1,5 +1,6 @@
 """Gathering every node's frames into steps. Step n ends with frame (n + 1) × step_frames − 1."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from hydrofix.core.frames import (
 )
 from hydrofix.core.site import Site
 
+Observer = Callable[[Records], None]
+
 
 class Step(NamedTuple):
     end_s: float
@@ -26,7 +29,9 @@ class Step(NamedTuple):
 
 
 class Steps:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, observe: Observer | None = None) -> None:
+        """`observe` is shown each step's records, shaped (nodes, frames), as it closes."""
+        self._observe = observe
         self.size = site.tracker.step_frames
         self._shape = len(site.nodes), self.size
         self._has_tone = site.tone_hz is not None
@@ -44,6 +49,8 @@ class Steps:
         records = self._open.pop(step, None)
         if records is None:
             records = np.zeros(self._shape, RECORD)
+        if self._observe:
+            self._observe(records)
         peaks = peak_values(records) * usable(records) if self._has_tone else None
         return Step(self.end_s(step), pool_db(records), peaks)
 

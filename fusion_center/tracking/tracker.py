@@ -13,7 +13,7 @@ from hydrofix.core.contract import Scene
 from hydrofix.core.covariance import covariance_feature, without_phases
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import OCTAVES
-from hydrofix.core.geometry import LocalFrame, semi_major_axis_m
+from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.tracking.fix import Fix, Reason, Status
 from hydrofix.fusion_center.tracking.habits import Habits
@@ -58,7 +58,7 @@ class Tracker:
         contract = self.model.contract
         self._known = list(contract.nodes_m)
         self._rows = [self._known.index(node_id) for node_id in site.node_ids]
-        self._frame = LocalFrame(*contract.origin) if contract.origin else site.local_frame
+        self._frame = contract.frame(site)
         # A model that was trained on this site's own levels has learnt its gains.
         self._trims_db = site.trims_db[:, None] * (not contract.measured)
         self._deaf = np.zeros(len(self._known), bool)
@@ -117,7 +117,7 @@ class Tracker:
         else:
             memory = self._moved(memory, complex(*estimate.position_m[:2].tolist()))
             fix = self._placed(time_s, nodes, estimate, memory.motion)
-        self.memory = memory if np.isfinite(memory.state).all() else None
+        self.memory = memory if np.isfinite(memory.state.sum() + sum(scene)) else None
         return fix
 
     @property

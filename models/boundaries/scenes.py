@@ -12,7 +12,7 @@ from hydrofix.fusion_center.boundaries.cotans import pulses
 from hydrofix.fusion_center.boundaries.layout import Layout
 from hydrofix.fusion_center.boundaries.listening import listen
 from hydrofix.fusion_center.boundaries.search import Search
-from hydrofix.fusion_center.boundaries.unet import evidence
+from hydrofix.fusion_center.boundaries.unet import evidence, sage_paths_m
 from hydrofix.sim_bridge.walls import arrivals, echo_paths_m
 
 RANGE_M = 10
@@ -74,7 +74,7 @@ def _attempt(rng: np.random.Generator) -> Example:
     heard = listen(layout, ids, list(samples.T), waveform, METRES_PER_SAMPLE, emitted_m)
     search = Search(heard)
     pixels = np.reshape([search.grid.pixel(image_m) for image_m in images_m], (-1, 2))
-    return Example(evidence(heard, search), pixels)
+    return Example(evidence(sage_paths_m(heard), search), pixels)
 
 
 def _layout(rng: np.random.Generator) -> Layout:

@@ -9,14 +9,14 @@ from support.processes import wait_until
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_twelve_processes_track_and_none_outlives_the_demo(start, ending):
+def test_thirteen_processes_track_and_none_outlives_the_demo(start, ending):
     demo = start("demo", "--seed", 2)
     first = wait_until(lambda: [fix for fix in demo.results if fix["nodes"] == 10])[0]
     assert first["status"] == "tracking"
     assert first["error_m"] < 50
     children = psutil.Process(demo.process.pid).children(recursive=True)
     folder = Path(children[0].cmdline()[6])
-    assert (len(children), (folder / "site.toml").exists()) == (12, True)
+    assert (len(children), (folder / "site.toml").exists()) == (13, True)
     demo.process.send_signal(ending)
 
     def has_ended(child):

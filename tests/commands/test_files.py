@@ -18,9 +18,13 @@ def test_init_render_track_and_score(tmp_path):
         "truth.csv",
         *(f"h{number}_20270102T100000Z.wav" for number in range(1, 11)),
     }
-    fixes = run("track", site / "site.toml", audio).stdout
+    fixes = run("track", site / "site.toml", audio, "--plot", tmp_path / "track.svg").stdout
     assert json.loads(fixes.splitlines()[0])["time"] == "2027-01-02T10:00:01.000Z"
-    (figures,) = results("score", "-", audio / "truth.csv", input=fixes)
+    (figures,) = results(
+        "score", "-", audio / "truth.csv", "--plot", tmp_path / "score.svg", input=fixes
+    )
+    assert "tracking in 10 of 10 steps" in (tmp_path / "track.svg").read_text()
+    assert f"median {figures['median_error_m']:.3g} m" in (tmp_path / "score.svg").read_text()
     assert (figures["fixes"], figures["tracking_with_vessel"]) == (10, 1)
     assert figures["median_error_m"] < 40
 

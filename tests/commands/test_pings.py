@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
+import numpy as np
 import pytest
 import soundfile
 from PIL import Image
@@ -36,7 +36,7 @@ def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, s
     with Feed(tank) as feed:
         start("sim", tank.folder)
         feed.until("health", streaming(9))
-        (worker,) = psutil.Process(fusion.process.pid).children()
+        worker = fusion.child("worker")
         worker.kill()
         (result,) = results("ping", tank.folder)
         published = feed.until("boundaries")
@@ -44,9 +44,15 @@ def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, s
     assert result["left_out"] == {"h10": "missing"}
 
     pngs = {name: base64.b64decode(text) for name, text in published.pop("images").items()}
+    echoes = published.pop("echoes")
     assert published == result
+    assert list(echoes) == TEN.split(",")[:9]
+    for channel in echoes.values():
+        loudest_m = channel["first_m"] + channel["step_m"] * np.argmax(channel["snr_db"])
+        assert loudest_m == pytest.approx(channel["direct_m"], abs=channel["step_m"])
+        assert np.abs(np.subtract.outer(channel["sage_m"], channel["walls_m"])).min() < 0.05
     assert [Image.open(io.BytesIO(png)).size for png in pngs.values()] == [(360, 101)] * 3
-    (worker,) = psutil.Process(fusion.process.pid).children()
+    worker = fusion.child("worker")
     fusion.interrupt()
     assert not worker.is_running()
     failed, stored = query(tank.folder / "hydrofix.sqlite", "SELECT result, network_png FROM pings")
@@ -63,7 +69,7 @@ def test_fixes_flow_while_the_search_for_walls_is_frozen(site, start, feed):
     start("node", file, "--id", TEN, "--sim")
     start("sim", file, "--seed", 2)
     feed.until("health", streaming(10))
-    (worker,) = psutil.Process(fusion.process.pid).children()
+    worker = fusion.child("worker")
     worker.suspend()
     try:
         ping = start("ping", file)

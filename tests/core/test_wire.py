@@ -16,6 +16,7 @@ MESSAGES = [
     wire.Echo(1.5, 1.6),
     wire.Audio(1.5, 48_000, bytes(16)),
     wire.Tick(1.5, (1.0, 2.0, -2.0)),
+    wire.Acknowledge(1.5, (1, 2)),
 ]
 
 

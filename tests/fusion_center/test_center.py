@@ -85,3 +85,27 @@ def test_acknowledgements_join_spans_for_each_node_and_run():
         ("h1", wire.Ack(7, ((0, 10), (20, 21)))),
         ("h1", wire.Ack(8, ((10, 11),))),
     ]
+
+
+def test_health_gives_level_peak_loss_and_clipping_since_a_node_began(center):
+    def messages_for(second):
+        flags = Flag.PRESENT | Flag.CLIPPED * (second == 5)
+        return [] if second < 4 or second == 6 else [features(25 * second, flags=flags)]
+
+    health, _ = health_after(center, 9, messages_for)
+    assert (health["state"], health["level_db"]) == ("healthy", 100)
+    assert (health["loss"], health["clipping"]) == (0.2, 0.25)
+
+
+def test_a_node_is_waited_for_and_then_has_failed(center):
+    reports = [center.report(START_S + second, None)["nodes"]["h2"] for second in (1, 11)]
+    assert [(node["state"], node["loss"]) for node in reports] == [
+        ("waiting", None),
+        ("failed", None),
+    ]
+
+
+def test_the_clock_offset_is_the_promptest_reading_until_the_clock_moves(center):
+    for offset_s, trip_s, shown_s in [(0.01, 0.002, 0.01), (-0.03, 0.1, 0.01), (0.3, 0.05, 0.3)]:
+        center.receive("h1", wire.encode(wire.Status(0.0, offset_s, trip_s, None)), START_S)
+        assert center.report(START_S, None)["nodes"]["h1"]["clock_offset_s"] == shown_s

@@ -55,7 +55,7 @@ def test_a_reopened_store_keeps_what_it_held_in_the_documented_columns(tmp_path)
     [
         ("CREATE TABLE mine (x)", "another program's"),
         (
-            "CREATE TABLE a (x); PRAGMA application_id = 0x48594458; PRAGMA user_version = 3",
+            "CREATE TABLE a (x); PRAGMA application_id = 0x48594458; PRAGMA user_version = 99",
             "newer",
         ),
     ],
@@ -100,7 +100,7 @@ def test_a_database_of_version_1_keeps_every_row_and_gains_the_new_columns(tmp_p
         (3, "unreliable", 9, *[None] * 10, "more than one vessel is heard"),
     ]
     assert query(path, "SELECT * FROM features") == [(1, "h1", 7, bytes(375))]
-    assert query(path, "SELECT * FROM pings") == [(1, "{}", b"\1", b"\2", b"\3")]
+    assert query(path, "SELECT * FROM pings") == [(1, "{}", b"\1", b"\2", b"\3", None)]
 
 
 def test_a_second_in_which_a_node_restarted_is_read_back_whole(tmp_path):

@@ -1,11 +1,14 @@
 """Running hydrofix's commands as users do."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
 import time
 from contextlib import AbstractContextManager
+
+import psutil
 
 HYDROFIX = [sys.executable, "-P", "-m", "hydrofix"]
 
@@ -57,6 +60,17 @@ class Daemon:
         wait_until(lambda: words in self.log or self.process.poll() is not None)
         assert words in self.log
         return self
+
+    def child(self, word):
+        """Its helper process that has this word in its command."""
+        children = psutil.Process(self.process.pid).children()
+        (found,) = (one for one in children if word in " ".join(one.cmdline()[-1:]))
+        return found
+
+    @property
+    def console(self):
+        """The address that it printed."""
+        return re.search(r"http://\S+", self.await_log("The console is at").log)[0]
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli import demo, live, pings, recorded, simulate, sites
+from hydrofix.cli import demo, export, live, pings, recorded, simulate, sites, watch
 from hydrofix.core.errors import UserError
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(demo.demo, sites.init, live.node, live.fusion, live.watch, simulate.sim),
+    *(demo.demo, sites.init, live.node, live.fusion, watch.watch, export.export, simulate.sim),
     *(recorded.levels, recorded.track, recorded.score, sites.train, sites.calibrate),
     *(pings.ping, pings.boundaries, sites.train_boundaries),
 ):

@@ -35,6 +35,7 @@ def demo(
             "Starting a bridge, %d nodes and a fusion center, with seed %d. Ctrl-C stops them.",
             *(len(site.nodes), seed),
         )
+        log.info("%s", network.console_announcement())
         results = network.results(duration or math.inf)
         if sys.stdout.isatty() and not as_json:
             from hydrofix.cli.demo_view import show_live

@@ -7,21 +7,29 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from hydrofix.core import sockets, wire
+from hydrofix.core import sockets
 from hydrofix.core.errors import UserError
 from hydrofix.core.keys import Keys
 from hydrofix.core.new_site import create_site
 from hydrofix.core.site import Site
-from hydrofix.core.times import format_time, parse_time
+from hydrofix.core.times import parse_time
+from hydrofix.fusion_center.boundaries.outcome import in_brief
+from hydrofix.fusion_center.console.process import ANNOUNCEMENT
+from hydrofix.fusion_center.console.truth import TruthFollower
 
 PING_EVERY_S = 2
 STOP_S = 5
-REMEMBERED_TICKS = 500
+HARBOUR_ZONE = """
+[[zone]]
+name = "Inner basin"
+corners_m = [[30, 40], [190, 40], [190, 160], [30, 160]]
+"""
 
 
 class DemoNetwork:
@@ -31,9 +39,7 @@ class DemoNetwork:
         self._feed = stack.enter_context(
             sockets.subscribe(network.feed_host, network.feed_port, b"")
         )
-        self._ticks = stack.enter_context(
-            sockets.subscribe(network.bridge_host, network.bridge_port, wire.TICK_TOPIC)
-        )
+        self._truth = stack.enter_context(closing(TruthFollower(site)))
         stack.callback(self._stop)
 
     @classmethod
@@ -42,6 +48,8 @@ class DemoNetwork:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hydrofix-demo-")))
             site = site_on_free_ports(folder, preset, every_s=PING_EVERY_S)
+            if preset.lower() == "harbour":
+                site.file.write_text(site.file.read_text("utf-8") + HARBOUR_ZONE, "utf-8")
             network = cls(site, stack)
             network._start("fusion", "fusion", "--sim")
             network._start("bridge", "sim", "--seed", str(seed))
@@ -51,27 +59,29 @@ class DemoNetwork:
 
     def results(self, duration_s: float) -> Iterator[dict[str, Any]]:
         """Fixes and walls once the bridge plays, each with the truth, which only joins it here."""
-        truths: dict[str, tuple[float, ...] | None] = {}
-        end_s = math.inf
         while True:
             self._check_children()
             if not self._feed.poll(200):
                 continue
-            result = json.loads(self._feed.recv())
-            for _, tick in wire.published(sockets.waiting(self._ticks)):
-                if isinstance(tick, wire.Tick):
-                    truths[format_time(tick.time_s)] = tick.vessel_m
-                    end_s = min(end_s, tick.time_s // 1 + duration_s)
-            truths = dict(list(truths.items())[-REMEMBERED_TICKS:])
-            result.pop("images", None)
-            if result["type"] == "fix" and result["time"] in truths:
-                yield _beside_vessel(result, truths[result["time"]])
+            result = self._truth.beside(in_brief(json.loads(self._feed.recv())))
+            if "truth_m" in result or result["type"] == "ping_failed":
+                yield result
             elif result["type"] == "boundaries":
                 yield _beside_walls(result, self.site)
-            elif result["type"] == "ping_failed":
-                yield result
-            if parse_time(result["time"]) >= end_s + (0 if result["type"] == "fix" else 2):
+            end_s = math.inf
+            if self._truth.first_s < math.inf:
+                end_s = self._truth.first_s // 1 + duration_s + 2 * (result["type"] != "fix")
+            if parse_time(result["time"]) >= end_s:
                 return
+
+    def console_announcement(self) -> str:
+        """What the fusion center says of its console, as soon as that can be opened."""
+        while True:
+            self._check_children()
+            for line in (self.site.folder / "fusion.log").read_text().split("\n")[:-1]:
+                if line.startswith(ANNOUNCEMENT):
+                    return line
+            time.sleep(0.05)
 
     def _start(self, name: str, command: str, *options: str) -> None:
         program = [sys.executable, "-P", "-m", "hydrofix", "--stop-with-stdin"]
@@ -102,13 +112,6 @@ class DemoNetwork:
                 child.wait(STOP_S)
             child.kill()
             child.communicate()
-
-
-def _beside_vessel(fix: dict[str, Any], true_m: tuple[float, ...] | None) -> dict[str, Any]:
-    error_m = None
-    if true_m and fix["position_m"]:
-        error_m = round(math.dist(true_m[:2], fix["position_m"][:2]), 3)
-    return fix | {"truth_m": true_m and [round(m, 3) for m in true_m], "error_m": error_m}
 
 
 def _beside_walls(result: dict[str, Any], site: Site) -> dict[str, Any]:

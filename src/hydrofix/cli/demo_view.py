@@ -27,7 +27,7 @@ def show_live(site: Site, results: Iterable[Result]) -> None:
     fixes: deque[Result] = deque(maxlen=REMEMBERED_FIXES)
     with Live(console=console, auto_refresh=False) as live:
         for result in results:
-            size = min(console.width - 4, 110), min(max(console.height - TABLE_ROWS - 7, 5), 28)
+            size = min(console.width - 4, 110), min(max(console.height - TABLE_ROWS - 9, 5), 28)
             if result["type"] == "fix":
                 fixes.append(result)
                 latest = list(fixes)

@@ -1,9 +1,5 @@
-"""Commands of the live network: `node`, `fusion` and `watch`."""
+"""Commands of the live network: `node` and `fusion`."""
 
-import logging
-import math
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,19 +7,13 @@ import typer
 
 from hydrofix.cli.options import (
     UNTIL_STOPPED,
-    Duration,
-    Json,
+    DatabasePath,
     ModelPath,
     Rate,
     SitePath,
     start_time_s,
 )
-from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
-
-log = logging.getLogger(__name__)
-
-FEED_SILENCE_S = 3
 
 
 def node(
@@ -95,9 +85,7 @@ def node(
 
 def fusion(
     site_path: SitePath,
-    database: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="[default: SITE/hydrofix.sqlite]")
-    ] = None,
+    database: DatabasePath = None,
     sim: Annotated[
         bool,
         typer.Option("--sim", help="Keep the bridge's time, and store in SITE/simulation.sqlite."),
@@ -107,44 +95,12 @@ def fusion(
         Path | None, typer.Option(metavar="FILE", help="A U-Net, in place of the site's.")
     ] = None,
 ) -> None:
-    """Run the fusion center: track, ping, publish and store."""
+    """Run the fusion center: track, ping, store, and serve the console."""
     from hydrofix.core.site import load_site
     from hydrofix.fusion_center.daemon import FusionDaemon
 
     with UNTIL_STOPPED:
         FusionDaemon(load_site(site_path).with_models(model, ping_model), database, sim).run()
-
-
-def watch(
-    site_path: SitePath,
-    health: Annotated[bool, typer.Option("--health", help="Print the nodes' health too.")] = False,
-    duration: Duration = None,
-    as_json: Json = False,
-) -> None:
-    """Print the fusion center's live fixes and walls."""
-    import json
-
-    from hydrofix.core.site import load_site
-    from hydrofix.core.sockets import subscribe
-
-    network, show = load_site(site_path).network, Printer(as_json, live=True)
-    shown = {"fix", "boundaries", "ping_failed", *["health"] * health}
-    until_s, answering = time.monotonic() + (duration or math.inf), True
-    with UNTIL_STOPPED, subscribe(network.feed_host, network.feed_port, b"") as feed:
-        while (left_s := until_s - time.monotonic()) > 0:
-            if feed.poll(math.ceil(1000 * min(left_s, FEED_SILENCE_S))):
-                answering = True
-                with suppress(ValueError):
-                    message = json.loads(feed.recv())
-                    message.pop("images", None)
-                    if message["type"] in shown:
-                        show(message)
-            elif answering and left_s >= FEED_SILENCE_S:
-                answering = False
-                log.warning(
-                    "Nothing comes from %s port %d. Waiting for `hydrofix fusion`.",
-                    *(network.feed_host, network.feed_port),
-                )
 
 
 def _columns(channels: str, count: int) -> list[int]:

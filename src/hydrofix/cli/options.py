@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hydrofix.core.errors import UserError
+from hydrofix.core.files import check_writable
 
 if TYPE_CHECKING:
     from hydrofix.core.site import Site
@@ -22,6 +23,14 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def _drawable(path: Path | None) -> Path | None:
+    if path:
+        if path.suffix.lower() not in {".png", ".jpg", ".svg", ".pdf"}:
+            raise UserError(f"Cannot draw to {path}. End its name in .png, .jpg, .svg or .pdf.")
+        check_writable(path)
+    return path
+
+
 SitePath = Annotated[
     Path, typer.Argument(metavar="SITE", help="A folder that holds site.toml, or that file.")
 ]
@@ -29,6 +38,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, even to a 
 ModelPath = Annotated[
     Path | None,
     typer.Option("--model", metavar="FILE", help="An ONNX file, in place of the site's."),
+]
+PlotPath = Annotated[
+    Path | None,
+    typer.Option("--plot", metavar="FILE", callback=_drawable, help="Draw the result too."),
+]
+DatabasePath = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="[default: SITE/hydrofix.sqlite]")
 ]
 Duration = Annotated[
     float | None, typer.Option(metavar="S", callback=positive, help="Stop after S seconds.")

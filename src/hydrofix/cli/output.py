@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hydrofix.fusion_center.outputs.text import printable
+
 Result = dict[str, Any]
 
 
@@ -15,10 +17,11 @@ class Printer:
         self._live = live
 
     def __call__(self, result: Result) -> None:
-        text = (
-            _LAYOUTS.get(result["type"], _listing)(result) if self._as_text else json.dumps(result)
-        )
-        print(text, flush=self._live)
+        print(as_text(result) if self._as_text else json.dumps(result), flush=self._live)
+
+
+def as_text(result: Result) -> str:
+    return _LAYOUTS.get(result["type"], _listing)(result)
 
 
 @contextmanager
@@ -47,15 +50,30 @@ def _place(position_m: list[float] | None) -> str:
     return f"{position_m[0]:7.1f} E {position_m[1]:7.1f} N" if position_m else " " * 19
 
 
-def _fix(fix: Result) -> str:
+def place_text(fix: Result) -> str:
     from hydrofix.core.geometry import semi_major_axis_m
 
     reach = f"±{semi_major_axis_m(fix['covariance_m2']):.0f} m" if fix["position_m"] else ""
-    line = f"{fix['time']}  {fix['status']:13} {_place(fix['position_m'])} {reach:>7}"
-    degrees = f"  {fix['lat']:.6f}, {fix['lon']:.6f}" if "lat" in fix else ""
+    return f"{_place(fix['position_m'])} {reach:>7}"
+
+
+def way_text(fix: Result) -> str:
     moving = fix.get("speed_mps") is not None
-    way = f"{fix['speed_mps']:4.1f} m/s {fix['course_deg']:03.0f}°" if moving else ""
-    return f"{line}  {way:13}  {fix['nodes']:2} nodes{degrees}  {fix.get('reason', '')}".rstrip()
+    return f"{fix['speed_mps']:4.1f} m/s {fix['course_deg']:03.0f}°" if moving else ""
+
+
+def _fix(fix: Result) -> str:
+    line = f"{fix['time']}  {fix['status']:13} {place_text(fix)}  {way_text(fix):13}"
+    degrees = f"  {fix['lat']:.6f}, {fix['lon']:.6f}" if "lat" in fix else ""
+    return f"{line}  {fix['nodes']:2} nodes{degrees}  {fix.get('reason', '')}".rstrip()
+
+
+def _alerts(news: Result) -> str:
+    return "\n".join(
+        f"{alert['time']}  Alert {alert['id']}: {printable(alert['text'])}"
+        + "".join(f" ({change})" for change in ("ended", "acknowledged") if alert[change])
+        for alert in news["alerts"]
+    )
 
 
 def _gain(gain: Result) -> str:
@@ -105,6 +123,7 @@ def _listing(result: Result) -> str:
 
 _LAYOUTS = {
     "fix": _fix,
+    "alerts": _alerts,
     "gain": _gain,
     "levels": _levels,
     "truth": _truth,

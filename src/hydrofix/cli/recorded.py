@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli.options import Json, ModelPath, SitePath
+from hydrofix.cli.options import Json, ModelPath, PlotPath, SitePath
 from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
 
@@ -45,14 +45,22 @@ def track(
         ),
     ],
     model: ModelPath = None,
+    plot: PlotPath = None,
     as_json: Json = False,
 ) -> None:
     """Print fixes from recordings, just as the live network would give them."""
     import hydrofix
 
-    show = Printer(as_json)
-    for fix in hydrofix.track(hydrofix.load_site(site_path), *inputs, model=model):
+    site, show, fixes = hydrofix.load_site(site_path).with_models(model), Printer(as_json), []
+    for fix in hydrofix.track(site, *inputs):
         show(fix.as_json())
+        if plot:
+            fixes.append(fix)
+    if plot:
+        from hydrofix.fusion_center.plan import Plan
+        from hydrofix.fusion_center.tracking.plot import plot_track
+
+        plot_track(fixes, Plan.with_any_model(site), plot)
 
 
 def score(
@@ -63,11 +71,12 @@ def score(
         Path, typer.Argument(metavar="TRUTH", help="CSV, GPX, NMEA, or what `sim` printed.")
     ],
     site_path: OptionalSite = None,
+    plot: PlotPath = None,
     as_json: Json = False,
 ) -> None:
     """Score fixes against the truth.
 
-    Times that name no zone are UTC, or in the zone of --site.
+    Times that name no zone are UTC, or in the zone of --site, whose nodes --plot then draws too.
     """
     from datetime import UTC
 
@@ -78,7 +87,14 @@ def score(
     piped = str(fixes) == "-"
     with sys.stdin.buffer if piped else fixes.open("rb") as lines:
         found = list(scoring.read_fixes(lines, Path("Standard input") if piped else fixes))
-    zone = load_site(site_path).zone if site_path else UTC
+    site = load_site(site_path) if site_path else None
     times_s = [fix.time_s for fix in found]
     during_s = (min(times_s), max(times_s)) if found else None
-    Printer(as_json)(scoring.score(found, read_truth(truth, zone, during_s)))
+    known = read_truth(truth, site.zone if site else UTC, during_s)
+    Printer(as_json)(scoring.score(found, known))
+    if plot:
+        from hydrofix.fusion_center.plan import Plan
+        from hydrofix.fusion_center.tracking.plot import plot_score
+
+        plan = Plan.with_any_model(site) if site else None
+        plot_score(*scoring.beside_truth(found, known), plan, plot)

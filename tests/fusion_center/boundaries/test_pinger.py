@@ -51,18 +51,18 @@ def ranges_m(survey):
 def test_clocks_and_playback_may_each_be_200_ms_off(tank, latency_s):
     took_s, survey = ping(tank, np.linspace(-0.2, 0.2, 10), latency_s)
     assert ranges_m(survey) == pytest.approx(TRUE_M, abs=0.02)
-    assert (survey.left_out, took_s < 3) == ({}, True)
+    assert (survey.heard.left_out, took_s < 3) == ({}, True)
 
 
 def test_lost_pieces_are_fetched_again(tank):
     took_s, survey = ping(tank, reaches=lambda _, now_s: not 1.7 < now_s < 5)
-    assert (survey.left_out, 5 < took_s < 8) == ({}, True)
+    assert (survey.heard.left_out, 5 < took_s < 8) == ({}, True)
 
 
 def test_the_deadline_ends_the_wait_for_a_node_and_a_gap_is_never_spliced(tank):
     took_s, survey = ping(tank, reaches=lambda node_id, _: node_id != "h3", lost=[("h7", 25)])
     assert took_s == pytest.approx(LEAD_S + 0.5 + tank.ping.deadline_s, abs=0.1)
-    assert survey.left_out == {"h3": "missing", "h7": "missing"}
+    assert survey.heard.left_out == {"h3": "missing", "h7": "missing"}
     assert ranges_m(survey) == pytest.approx(TRUE_M, abs=0.03)
 
 

@@ -16,7 +16,7 @@ from hydrofix.fusion_center.boundaries.likelihood import running_maximum
 from hydrofix.fusion_center.boundaries.listening import listen
 from hydrofix.fusion_center.boundaries.sage import sage
 from hydrofix.fusion_center.boundaries.search import Search
-from hydrofix.fusion_center.boundaries.unet import SHIPPED, UNet, evidence
+from hydrofix.fusion_center.boundaries.unet import SHIPPED, UNet, evidence, sage_paths_m
 from hydrofix.sim_bridge.walls import arrivals
 
 METRES_PER_SAMPLE = scene.SPEED_MPS / scene.RATE_HZ
@@ -76,7 +76,9 @@ def test_the_shipped_unet_alone_counts_and_places_walls(walls):
     for seed in range(20):
         one = drawn(seed, 12, walls)
         search = Search(heard := paper.hear(one))
-        found = np.reshape(unet.proposals(unet.estimate(evidence(heard, search))), (-1, 3))
+        found = np.reshape(
+            unet.proposals(unet.estimate(evidence(sage_paths_m(heard), search))), (-1, 3)
+        )
         true = np.reshape([search.grid.pixel(image_m) for image_m in one.images_m], (-1, 1, 2))
         apart = abs((found[:, :2] - true + 180) % 360 - 180)
         right.append(len(found) == walls and (apart < (3, 7)).all(axis=2).any(axis=1).all())
