@@ -73,6 +73,7 @@ def watched(browser: Browser, site: Site, steps: int, consoles: int) -> dict:
 
     @contextmanager
     def viewers(fusion: psutil.Popen) -> Iterator[None]:
+        time.sleep(WARM_UP_S)
         with ExitStack() as stack:
             page = stack.enter_context(closing(open_console(browser, site)))
             page.evaluate(NOTE_WHEN_SHOWN)
