@@ -21,9 +21,10 @@ from hydrofix.cli.demo_network import site_on_free_ports
 from hydrofix.core import sockets, wire
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND, RECORD
 from hydrofix.core.times import format_time
+from hydrofix.sim_bridge.beats import Beat, paced
 from hydrofix.sim_bridge.renderer import Simulation
 from hydrofix.sim_bridge.scenario import Scenario
-from hydrofix.sim_bridge.to_nodes import Bridge, paced
+from hydrofix.sim_bridge.to_nodes import Bridge
 
 HYDROFIX = [sys.executable, "-m", "hydrofix"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -79,9 +80,9 @@ def network(
         console = [child for child in fusion.children() if "console" in child.cmdline()[-1]]
         sent_at_s = {}
         start_s, latencies_ms, pings = math.ceil(time.time()) + 2, [], 0
-        blocks = paced(
+        beats = paced(
             (
-                replace(block, start_s=start_s + number * FRAME_S)
+                Beat.of(replace(block, start_s=start_s + number * FRAME_S), site.node_ids)
                 for number, block in enumerate(itertools.cycle(audio))
             ),
             start_s,
@@ -91,9 +92,9 @@ def network(
             if step == WARM_UP_S:
                 meters = [meter("A node, from the bridge", nodes), meter("Fusion center", [fusion])]
                 meters.append(meter("Its console", console))
-            for block in itertools.islice(blocks, FRAMES_PER_SECOND):
+            for beat in itertools.islice(beats, FRAMES_PER_SECOND):
                 sent_s = time.time()
-                bridge.publish(block, None)
+                bridge.publish(beat)
             fix = {}
             while (fix.get("type"), fix.get("time")) != ("fix", format_time(start_s + step + 1)):
                 fix = json.loads(feed.recv())

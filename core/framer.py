@@ -35,6 +35,10 @@ class Framer:
     def for_node(cls, site: Site, node_id: str) -> Self:
         return cls(site.full_scale_db(node_id), site.band_hz, site.tone_hz)
 
+    def note_gap(self) -> None:
+        """Audio was lost before the next frame, as it is while a node restarts."""
+        self._after_gap = True
+
     def push(self, block: Block) -> Frames:
         """The frames that this block of one channel completes, which may be none."""
         if block.rate_hz not in self._extractors:
@@ -42,7 +46,7 @@ class Framer:
         extractor, rate_hz = self._extractors[block.rate_hz], block.true_rate_hz
         if self._last is None or not follows(block, self._last):
             self._held = self._held[:0]
-            self._after_gap = self._last is not None
+            self._after_gap |= self._last is not None
             self._next_frame = math.ceil((block.start_s - NEAREST / rate_hz) * FRAMES_PER_SECOND)
         self._last = block
 

@@ -1,8 +1,11 @@
 """A site's CURVE keys, kept as ZeroMQ certificates under SITE/keys, and the console's token."""
 
+import os
 import re
 import secrets
 import shlex
+import struct
+from contextlib import suppress
 from pathlib import Path
 
 import zmq
@@ -13,6 +16,7 @@ from hydrofix.core.errors import UserError
 from hydrofix.core.site import Site
 
 FORMAT_VERSION = "1"
+KINDS = ("key", "key_secret", "key_revoked")
 OPERATOR = "(operator)"
 """The name of whoever holds the fusion center's own key. No node can have it."""
 
@@ -26,24 +30,49 @@ class Keys:
 
     def make_missing(self) -> int:
         """Returns how many pairs were made. Keys already in the field are never replaced."""
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        (self._folder / "nodes").mkdir(mode=0o700, exist_ok=True)
+        self.make_folders()
         missing = [
-            self._path(owner, "key")
+            owner
             for owner in (None, *self._site.node_ids)
-            if not (self._path(owner, "key").exists() or self._path(owner, "key_secret").exists())
+            if not any(self.path(owner, kind).exists() for kind in KINDS)
         ]
-        for path in missing:
-            _, secret = create_certificates(path.parent, path.stem, {"version": FORMAT_VERSION})
-            Path(secret).chmod(0o600)
+        for owner in missing:
+            self.make(owner)
         return len(missing)
 
+    def make_folders(self) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        (self._folder / "nodes").mkdir(mode=0o700, exist_ok=True)
+
+    def make(self, owner: str | None) -> None:
+        secret = self.path(owner, "key_secret")
+        secret.touch(mode=0o600)
+        create_certificates(secret.parent, secret.stem, {"version": FORMAT_VERSION})
+        self.path(owner, "key_revoked").unlink(missing_ok=True)
+
+    def revoke(self, node_id: str) -> None:
+        """What is left marks the node as barred, so that nothing but enrolling lets it in again."""
+        self.path(node_id, "key").replace(self.path(node_id, "key_revoked"))
+        self.path(node_id, "key_secret").unlink(missing_ok=True)
+
+    def is_revoked(self, node_id: str) -> bool:
+        return self.path(node_id, "key_revoked").exists() and not self.path(node_id, "key").exists()
+
+    def holds_secret(self, owner: str | None) -> bool:
+        return self.path(owner, "key_secret").exists()
+
+    def stamps(self) -> set[tuple[str, int]]:
+        """They change whenever a node's key does."""
+        with suppress(OSError), os.scandir(self._folder / "nodes") as entries:
+            return {(entry.name, entry.stat().st_mtime_ns) for entry in entries}
+        return set()
+
     def public(self, owner: str | None) -> bytes:
-        return self._load(self._path(owner, "key"))[0]
+        return self._load(self.path(owner, "key"))[0]
 
     def pair(self, owner: str | None) -> tuple[bytes, bytes]:
         """The public key, then the secret one."""
-        return self._load(self._path(owner, "key_secret"))
+        return self._load(_made_private(self.path(owner, "key_secret")))
 
     def credentials(self, owner: str | None) -> dict[int, bytes]:
         """The socket options with which to dial the fusion center."""
@@ -66,10 +95,12 @@ class Keys:
         """The console's, which is made when it is first needed."""
         path = self.token_path
         if not path.exists():
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+            if self._site.network.encrypt and not self.holds_secret(None):
+                raise UserError(f"The token {path} is missing. Copy it from the fusion center.")
+            self.make_folders()
             path.touch(mode=0o600)
             path.write_text(f"{secrets.token_hex(16)}\n")
-        token = path.read_text("utf-8-sig", errors="replace").strip()
+        token = _made_private(path).read_text("utf-8-sig", errors="replace").strip()
         if not re.fullmatch(r"[\w-]{16,200}", token, re.ASCII):
             raise UserError(
                 f"The token in {path} must be 16 to 200 letters, digits, '-' and '_'. Delete the "
@@ -77,7 +108,7 @@ class Keys:
             )
         return token
 
-    def _path(self, owner: str | None, suffix: str) -> Path:
+    def path(self, owner: str | None, suffix: str) -> Path:
         return self._folder / (f"fusion.{suffix}" if owner is None else f"nodes/{owner}.{suffix}")
 
     def _load(self, path: Path) -> tuple[bytes, bytes]:
@@ -91,6 +122,14 @@ class Keys:
             key = secret or b"" if path.suffix == ".key_secret" else public
             if len(z85.decode(public)) == len(z85.decode(key)) == 32:
                 return public, key
-        except (ValueError, KeyError):
+        except (ValueError, KeyError, struct.error):
             pass
         raise UserError(f"The key {path} is damaged. Copy it again from where the site was made.")
+
+
+def _made_private(path: Path) -> Path:
+    """Copying often loses a file's mode."""
+    with suppress(OSError):
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o600)
+    return path

@@ -30,6 +30,7 @@ from hydrofix.core.times import parse_zone
 SITE_FILE = "site.toml"
 MAX_NODES = 1000
 LONGEST_PING_S = 2.0
+USUAL_BATCH_S = 0.2
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]+$")]
@@ -89,12 +90,20 @@ class Network(Settings):
     listen: Host = "127.0.0.1"
     port: Port = 5570
     encrypt: bool = True
+    batch_s: float | None = Field(default=None, ge=0.04, le=1)
     feed_host: Host = "127.0.0.1"
     feed_port: Port = 5571
     bridge_host: Host = "127.0.0.1"
     bridge_port: Port = 5572
     console_host: Host = "127.0.0.1"
     console_port: Port | None = None
+
+
+class Storage(Settings):
+    features_days: int = Field(default=35, ge=1, le=100_000)
+    results_days: int = Field(default=400, ge=1, le=100_000)
+    max_gb: float = Field(default=16, ge=0.001)
+    spool_mb: float = Field(default=256, ge=0.1)
 
 
 class Tracking(Settings):
@@ -188,6 +197,7 @@ class Site(Settings):
     ping: Ping | None = None
     sea: Sea = Field(default_factory=Sea)
     target: Target = Field(default_factory=Target)
+    storage: Storage = Field(default_factory=Storage)
     console: Console = Field(default_factory=Console)
     zones: list[Zone] = Field(alias="zone", default_factory=list, max_length=100)
     outputs: list[Output] = Field(alias="output", default_factory=list, max_length=16)
@@ -275,6 +285,12 @@ class Site(Settings):
                 f"Site {self.name} has no [ping] table. Add one, with the projector's emitter_m."
             )
         return self.ping
+
+    @property
+    def batch_frames(self) -> int:
+        """How many a node measures at a time. Every step's end is a batch's, so no fix waits."""
+        most = int((self.network.batch_s or USUAL_BATCH_S) * FRAMES_PER_SECOND + 1e-6)
+        return max(count for count in range(1, most + 1) if self.tracker.step_frames % count == 0)
 
     @property
     def zone(self) -> tzinfo:

@@ -1,5 +1,6 @@
 """Opening ZeroMQ sockets at a site's addresses."""
 
+import ipaddress
 from collections.abc import Iterator
 
 import zmq
@@ -61,6 +62,13 @@ def waiting(socket: Socket, limit: int = 1000) -> Iterator[list[bytes]]:
             yield socket.recv_multipart(zmq.NOBLOCK)
         except zmq.Again:
             return
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _endpoint(socket: Socket, host: str, port: int) -> str:

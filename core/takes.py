@@ -1,5 +1,6 @@
 """Which recordings are whose, joined into one stream for each node or group of nodes."""
 
+import heapq
 import logging
 import math
 import re
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from hydrofix.core.blocks import Block
 from hydrofix.core.errors import UserError
+from hydrofix.core.frames import FRAME_S
 from hydrofix.core.recording_times import split_name
 from hydrofix.core.recordings import Recording
 
@@ -91,6 +93,17 @@ def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) 
     for take in takes:
         _warn_of_unused_audio(take)
     return takes
+
+
+def merged_blocks(takes: Sequence[Take], shift_s: float) -> Iterator[tuple[str, Block]]:
+    """Each node's frames of audio, moved in time, in the order in which they end."""
+
+    def restamped(take: Take) -> Iterator[tuple[str, Block]]:
+        for block in take.blocks(FRAME_S):
+            channels = replace(block, start_s=block.start_s + shift_s).by_channel()
+            yield from zip(take.node_ids, channels, strict=True)
+
+    return iter(heapq.merge(*map(restamped, takes), key=lambda heard: heard[1].end_s))
 
 
 def span_s(recordings: Sequence[Recording]) -> tuple[float, float]:

@@ -19,6 +19,7 @@ MAX_FAULT_LENGTH = 300
 PIECE_SAMPLES = 4096
 MAX_PIECES = 2048
 TICK_TOPIC = b"tick"
+KEY_REFUSED = "it refuses this node, whose key is unknown or revoked. Enroll the node again"
 NO_AUDIO = "no audio is arriving. Check its sound card, or whatever else feeds it"
 
 _VALID_FLAGS = bytes(flags for flags in range(sum(Flag) + 1) if flags & Flag.PRESENT)
@@ -42,6 +43,7 @@ def _finite_samples(samples: bytes) -> bytes:
     return samples
 
 
+Words = Annotated[str, Field(max_length=MAX_FAULT_LENGTH)]
 Run = Annotated[int, Field(ge=0, lt=2**32)]
 Count = Annotated[int, Field(ge=0, lt=2**42)]
 PackedRecords = Annotated[
@@ -74,6 +76,10 @@ class Ack(NamedTuple):
     run: Run
     spans: tuple[tuple[Count, Count], ...]
 
+    def covers(self, message: Features) -> bool:
+        first, end = message.span
+        return message.run == self.run and any(a <= first and end <= b for a, b in self.spans)
+
 
 class Status(NamedTuple):
     """Node to fusion center, once a second."""
@@ -82,14 +88,23 @@ class Status(NamedTuple):
     clock_offset_s: FiniteFloat | None
     """How far the node's clock is ahead, by the last echo, give or take half the round trip."""
     round_trip_s: FiniteFloat | None
-    fault: Annotated[str, Field(max_length=MAX_FAULT_LENGTH)] | None
+    fault: Words | None
+    """Why there is no audio."""
+    warning: Words | None = None
+    """What else is wrong."""
+    spooled: Count = 0
+    """Frames that wait at the node."""
 
 
 class Echo(NamedTuple):
-    """Fusion center to node: the answer to a status."""
+    """Fusion center to node: the answer to a status or a probe."""
 
     sent_s: FiniteFloat
     received_s: FiniteFloat
+
+    def reading(self, now_s: float) -> tuple[float, float]:
+        """How far the asker's clock is ahead, and the round trip."""
+        return (self.sent_s + now_s) / 2 - self.received_s, now_s - self.sent_s
 
 
 class Audio(NamedTuple):
@@ -155,8 +170,32 @@ class Acknowledge(NamedTuple):
     alert_ids: tuple[Count, ...]
 
 
+class Probe(NamedTuple):
+    """Node to fusion center: asks for an echo, and leaves the running node's link and health be."""
+
+    sent_s: FiniteFloat
+
+
+class Refused(NamedTuple):
+    """Fusion center to node: its key has been revoked."""
+
+    reason: Words
+
+
 Message = (
-    Features | Ack | Status | Echo | Audio | Tick | Fetch | Piece | PingNow | Outcome | Acknowledge
+    Features
+    | Ack
+    | Status
+    | Echo
+    | Audio
+    | Tick
+    | Fetch
+    | Piece
+    | PingNow
+    | Outcome
+    | Acknowledge
+    | Probe
+    | Refused
 )
 KINDS: dict[int, type[Message]] = dict(enumerate(get_args(Message), start=1))
 _NUMBERS = {kind: number for number, kind in KINDS.items()}

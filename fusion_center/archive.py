@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hydrofix.core.arrays import Integers
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Frames, Records
 from hydrofix.core.site import Site
@@ -71,6 +72,30 @@ def stored_frames(
                         runs[numbers[node_id]] = np.where(earlier["flags"], earlier, records)
             first = second * FRAMES_PER_SECOND
             yield second, [(node, Frames(first, records)) for node, records in runs.items()]
+
+
+def stored_records(path: Path, node_ids: Sequence[str], first_s: int, seconds: int) -> Records:
+    """Shaped (nodes, seconds, 25), with zeros where a frame is missing."""
+    records = np.zeros((len(node_ids), seconds, FRAMES_PER_SECOND), RECORD)
+    for second, parts in stored_frames(path, node_ids, (first_s, first_s + seconds - 1)):
+        for node, frames in parts if second >= first_s else ():
+            records[node, second - first_s] = frames.records
+    return records
+
+
+def copies_stored(
+    path: Path, node_ids: Sequence[str], first_s: int, seconds: int
+) -> dict[str, Integers]:
+    """How often each node's every frame is stored: more than once if two runs hold it."""
+    copies = {node_id: np.zeros((seconds, FRAMES_PER_SECOND), np.int8) for node_id in node_ids}
+    with reading(path) as db:
+        for second, node_id, blob in db.execute(
+            "SELECT second, node, records FROM features WHERE second >= ? AND second < ?",
+            (first_s, first_s + seconds),
+        ):
+            if node_id in copies:
+                copies[node_id][second - first_s] += np.frombuffer(blob, RECORD)["flags"] > 0
+    return {node_id: counts.ravel() for node_id, counts in copies.items()}
 
 
 @contextmanager

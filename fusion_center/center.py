@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from hydrofix.core import wire
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 MAX_ACK_SPANS = 1000
 WARN_EVERY_S = 600
+LOOK_EVERY_S = 0.2
 START_UP_S = 10
 """Nodes are not reported missing until they have had this long to dial."""
 
@@ -35,19 +36,20 @@ class Center:
         """Spans in which a ping would be taken for a vessel, and no step is tracked."""
         tone_hz = tracker.model.contract.tone_hz if tracker else None
         self._phases = Phases(tone_hz) if tone_hz else None
-        self._warned_s = -math.inf
+        self._warned_s = self._looked_s = -math.inf
+        self._failing = set(site.node_ids)
         self._meter = Meter(len(site.nodes))
         self.aligner = Aligner(site, now_s, self._meter.note)
         self.health = {node_id: NodeHealth() for node_id in site.node_ids}
 
     def receive(
         self, node_id: str, data: bytes, now_s: float
-    ) -> Delivery | wire.Echo | wire.Piece | None:
-        """Returns features to store, a reply, or a ping's audio. What is malformed is counted."""
+    ) -> Delivery | wire.Echo | wire.Piece | wire.Probe | None:
+        """Returns features to store, a reply, audio or a probe. What is malformed is counted."""
         health = self.health[node_id]
         try:
             message = wire.decode(data)
-            if not isinstance(message, wire.Features | wire.Status | wire.Piece):
+            if not isinstance(message, wire.Features | wire.Status | wire.Piece | wire.Probe):
                 raise wire.MalformedError("nodes send no such message")
         except wire.MalformedError as error:
             health.malformed += 1
@@ -61,10 +63,10 @@ class Center:
             if self._phases:
                 self._phases.note(node_id, message)
             return wire.Echo(message.sent_s, now_s)
-        if isinstance(message, wire.Piece):
+        if isinstance(message, wire.Piece | wire.Probe):
             return message
         frames = message.frames
-        health.note_run(message.run, frames.end, now_s)
+        health.note_run(message.run, frames, now_s)
         unused = len(frames.records)
         if not (health.clock_is_wrong or health.is_doubled(now_s)):
             unused = self.aligner.add(self._numbers[node_id], frames, now_s)
@@ -86,20 +88,32 @@ class Center:
     def streaming(self, now_s: float) -> list[str]:
         return [node_id for node_id, health in self.health.items() if health.is_streaming(now_s)]
 
-    def report(self, now_s: float, store_fault: str | None) -> dict[str, Any]:
+    def has_news(self, now_s: float) -> bool:
+        """Whether a node has failed or recovered since the last report."""
+        if abs(now_s - self._looked_s) < LOOK_EVERY_S:
+            return False
+        self._looked_s = now_s
+        return self._failing != {name for name, one in self.health.items() if one.fault(now_s)}
+
+    def report(
+        self, now_s: float, store_fault: str | None, gate_faults: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
         """The feed's health message. Each change in a node's state is also logged."""
         nodes = {node_id: health.as_json(now_s) for node_id, health in self.health.items()}
         faults = self._phase_faults(now_s) | (self._tracker.faults if self._tracker else {})
+        self._failing = {node_id for node_id, node in nodes.items() if node["fault"]}
         noise_db = self._tracker.noise_db if self._tracker else {}
         starting = abs(now_s - self._started_s) < START_UP_S
         for (node_id, node), reading in zip(nodes.items(), self._meter.read(), strict=True):
-            fault = node["fault"] or faults.get(node_id)
+            fault = node["fault"] or faults.get(node_id) or self.health[node_id].warning
             if node["fault"] and starting and not self.health[node_id].has_begun:
                 state = State.WAITING
             elif node["fault"] or fault == DEAF:
                 state = State.FAILED
             else:
                 state = State.DEGRADED if fault else State.HEALTHY
+            if gate_faults and node_id in gate_faults:
+                fault, state = gate_faults[node_id], State.FAILED
             node |= reading | {"fault": fault, "state": state, "noise_db": noise_db.get(node_id)}
             if fault != self._faults.get(node_id, "") and not (fault and starting):
                 self._faults[node_id] = fault

@@ -7,10 +7,13 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import zmq
+from zmq.auth.thread import ThreadAuthenticator
 
 from hydrofix.core import sockets, wire
 from hydrofix.core.clock import Clock
+from hydrofix.core.feed import open_feed
 from hydrofix.core.keys import OPERATOR
+from hydrofix.core.service import Watchdog
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
 from hydrofix.fusion_center.archive import database_path
@@ -19,7 +22,7 @@ from hydrofix.fusion_center.boundaries.pinger import Pinger
 from hydrofix.fusion_center.boundaries.worker import Worker
 from hydrofix.fusion_center.center import Center, acknowledgements
 from hydrofix.fusion_center.console.process import ConsoleProcess
-from hydrofix.fusion_center.gate import Gate
+from hydrofix.fusion_center.gate import Gate, Letter
 from hydrofix.fusion_center.health import State
 from hydrofix.fusion_center.history import History
 from hydrofix.fusion_center.lookout import Lookout
@@ -34,24 +37,25 @@ log = logging.getLogger(__name__)
 TURN_S = 0.04
 PAUSE_S = 0.5
 REPORT_EVERY_S = 1.0
+REPORT_SLACK_S = 0.05
 
 
 class FusionDaemon:
     def __init__(self, site: Site, database: Path | None, follow_bridge: bool) -> None:
         network = site.network
         self._clock = Clock()
-        tracker = _tracker_of(site)
+        self._tracker = tracker = _tracker_of(site)
         plan = Plan.of(site, tracker.model.contract if tracker else None)
         with ExitStack() as stack:
             self._pinger = self._worker = None
             if site.ping:
-                self._pinger, self._worker = (
-                    Pinger(site),
-                    stack.enter_context(closing(Worker(site))),
-                )
-            self._gate = stack.enter_context(closing(Gate(site)))
-            self._feed = stack.enter_context(sockets.new_socket(zmq.PUB))
-            sockets.bind(self._feed, network.feed_host, network.feed_port, "feed_host", "feed_port")
+                self._pinger = Pinger(site)
+                self._worker = stack.enter_context(closing(Worker(site)))
+            guard = ThreadAuthenticator()
+            guard.start()
+            stack.callback(guard.stop)
+            self._gate = stack.enter_context(closing(Gate(site, guard)))
+            self._feed = stack.enter_context(open_feed(site, guard))
             self._ticks = None
             if follow_bridge:
                 self._ticks = stack.enter_context(
@@ -59,9 +63,14 @@ class FusionDaemon:
                 )
             database = database or database_path(site, follow_bridge)
             store = Store(database)
-            self._lookout = Lookout(plan, History(database).last_alerts(), self._clock.now_s())
+            if tracker and (memory := store.memory()):
+                tracker.resume(memory, self._clock.now_s())
+            self._lookout, history = Lookout(plan), History(database)
+            if stored_s := history.span_s():
+                past = history.last_alerts(), history.last_placed(), stored_s[1]
+                self._lookout.resume(*past, self._clock.now_s())
             console = stack.enter_context(closing(ConsoleProcess(site, plan, database)))
-            self._writer = Writer(store)
+            self._writer = Writer(store, site.storage)
             self._opened = stack.pop_all()
         self._center = Center(site, tracker, self._clock.now_s())
         log.info(
@@ -72,20 +81,26 @@ class FusionDaemon:
 
     def run(self) -> None:
         """Until the user interrupts."""
-        poller = zmq.Poller()
+        poller, watchdog = zmq.Poller(), Watchdog()
         for socket in filter(None, [self._gate.socket, self._ticks]):
             poller.register(socket, zmq.POLLIN)
         began_s = reported_s = turned_s = time.monotonic()
         try:
             while True:
-                poller.poll(round(TURN_S * 1000))
+                is_idle = not poller.poll(round(TURN_S * 1000))
                 if time.monotonic() - turned_s > PAUSE_S:
                     time.sleep(2 * TURN_S)  # for ZeroMQ to read what came while this process stood
                 turned_s = time.monotonic()
                 self._turn()
-                if time.monotonic() - reported_s >= REPORT_EVERY_S:
-                    reported_s = time.monotonic()
+                # A report waits a little for a quiet moment, so that no fix waits for it.
+                waited_s = turned_s - reported_s + is_idle * REPORT_SLACK_S
+                if waited_s >= REPORT_EVERY_S + REPORT_SLACK_S or self._center.has_news(
+                    self._now_s()
+                ):
+                    reported_s = turned_s
                     self._report(reported_s - began_s)
+                    if self._writer.is_alive:
+                        watchdog.beat()
         finally:
             with self._opened:
                 self._writer.close()
@@ -94,36 +109,48 @@ class FusionDaemon:
     def _turn(self) -> None:
         # Read before the messages are, so that a pause in here makes no node seem late.
         began_s = self._now_s()
-        for node_id, data in self._gate.receive():
-            if node_id == OPERATOR:
-                self._hear_operator(data)
-                continue
-            match self._center.receive(node_id, data, self._now_s()):
-                case Delivery() as delivery:
-                    self._writer.deliveries.append(delivery)
-                case wire.Echo() as echo:
-                    self._gate.send(node_id, echo)
-                case wire.Piece() as piece if self._pinger:
-                    self._pinger.receive(node_id, piece)
+        for letter in self._gate.receive(began_s):
+            if letter.sender == OPERATOR:
+                self._hear_operator(letter)
+            else:
+                self._hear_node(letter)
         for fix in self._center.fixes(began_s):
             self._feed.send_json(fix.as_json())
             self._writer.results.append(fix)
             self._lookout.note_fix(fix)
+            if self._tracker and self._tracker.memory:
+                self._writer.memory = self._tracker.memory, self._tracker.model.digest
         self._publish_alerts()
         if self._pinger and self._worker:
             self._tend_ping(self._pinger, self._worker, began_s)
         self._acknowledge()
 
+    def _hear_node(self, letter: Letter) -> None:
+        match self._center.receive(letter.sender, letter.data, now_s := self._now_s()):
+            case Delivery() as delivery:
+                self._gate.follow(letter)
+                self._writer.deliveries.append(delivery)
+            case wire.Echo() as echo:
+                self._gate.follow(letter)
+                self._gate.answer(letter.route, echo)
+            case wire.Probe(sent_s):
+                self._gate.answer(letter.route, wire.Echo(sent_s, now_s))
+            case wire.Piece() as piece if self._pinger:
+                self._pinger.receive(letter.sender, piece)
+
     def _report(self, uptime_s: float) -> None:
-        health = self._center.report(now_s := self._clock.now_s(), self._writer.fault)
+        self._gate.check_keys()
+        now_s, writer = self._clock.now_s(), self._writer
+        health = self._center.report(now_s, writer.fault, self._gate.faults(now_s))
         nodes = health["nodes"].items()
+        for node_id, node in nodes:
+            node["address"] = self._gate.addresses.get(node_id)
         failed = {name: node["fault"] for name, node in nodes if node["state"] is State.FAILED}
         self._lookout.note_failures(failed, now_s)
         self._publish_alerts()
-        unacknowledged = self._lookout.unacknowledged
-        self._feed.send_json(
-            health | {"uptime_s": round(uptime_s, 3), "unacknowledged": unacknowledged}
-        )
+        health |= {"uptime_s": round(uptime_s, 3), "unacknowledged": self._lookout.unacknowledged}
+        health |= {"store_bytes": writer.pruner.size_bytes, "pruned": writer.pruner.pruned}
+        self._feed.send_json(health)
 
     def _publish_alerts(self) -> None:
         if changed := self._lookout.changes():
@@ -131,16 +158,18 @@ class FusionDaemon:
             alerts, now = [alert.as_json() for alert in changed], format_time(self._clock.now_s())
             self._feed.send_json({"type": "alerts", "time": now, "alerts": alerts})
 
-    def _hear_operator(self, data: bytes) -> None:
+    def _hear_operator(self, letter: Letter) -> None:
         with suppress(wire.MalformedError):
-            match wire.decode(data):
+            match wire.decode(letter.data):
                 case wire.Acknowledge(sent_s, alert_ids):
                     self._lookout.acknowledge(alert_ids, self._now_s())
                     self._publish_alerts()
-                    self._gate.send(OPERATOR, wire.Echo(sent_s, self._now_s()))
+                    self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
+                case wire.Probe(sent_s):
+                    self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
                 case wire.PingNow(sent_s):
-                    self._gate.send(OPERATOR, wire.Echo(sent_s, self._now_s()))
-                    self._gate.hold_operator()
+                    self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
+                    self._gate.hold_operator(letter.route)
                     self._want_ping()
 
     def _want_ping(self) -> None:

@@ -4,14 +4,16 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydrofix.core import wire
-from hydrofix.core.frames import FRAME_S, RECORD, Flag
+from hydrofix.core.frames import FRAME_S, RECORD, Flag, Frames
 from hydrofix.core.times import format_time
 
 SILENCE_S = 2.0
 MAX_CLOCK_OFFSET_S = 0.5
+LOOSE_CLOCK_S = 0.1
+MAX_RUNS = 8
 READINGS = 16
 CLOCK_STRIKES = 3
 """One slow reading of the clock proves nothing."""
@@ -24,6 +26,12 @@ class State(StrEnum):
     FAILED = "failed"
     WAITING = "waiting"
     """The fusion center has only just started."""
+
+
+class LiveRun(NamedTuple):
+    first: int
+    end: int
+    heard_s: float
 
 
 @dataclass
@@ -41,9 +49,9 @@ class NodeHealth:
     _used_s: float = -math.inf
     _usable_s: float = -math.inf
     _last_flags: int = 0
-    _reported: str | None = None
+    _status: wire.Status | None = None
     _clock_strikes: int = 0
-    _live_runs: tuple[int, ...] = ()
+    _live_runs: dict[int, LiveRun] = field(default_factory=dict)
     _doubled_s: float = -math.inf
 
     @property
@@ -53,19 +61,34 @@ class NodeHealth:
 
     @property
     def has_begun(self) -> bool:
-        return self._used_s > -math.inf
+        """Whether it has been used, or has shown why it cannot be."""
+        return self._used_s > -math.inf or self.clock_is_wrong
 
     @property
     def clock_is_wrong(self) -> bool:
         return self._clock_strikes >= CLOCK_STRIKES
 
-    def note_run(self, run: int, end_frame: int, now_s: float) -> None:
-        """A restart brings a new run. Only a second process brings the former one back."""
-        live = abs(now_s - end_frame * FRAME_S) < SILENCE_S
-        if live and self._live_runs[-1:] != (run,):
-            if run in self._live_runs:
+    @property
+    def warning(self) -> str | None:
+        """What is wrong, but leaves it in use."""
+        trip_s, offset_s = min(self._clock_readings, default=(0, 0))
+        if abs(offset_s) - trip_s / 2 > LOOSE_CLOCK_S:
+            side = "ahead of" if offset_s > 0 else "behind"
+            return f"its clock is over 0.1 s {side} the fusion center's. Check time sync on both"
+        return _printable(self._status.warning) if self._status else None
+
+    def note_run(self, run: int, frames: Frames, now_s: float) -> None:
+        """A restart brings a new run. Only a second process brings two for the same frames."""
+        if abs(now_s - frames.end * FRAME_S) >= SILENCE_S:
+            return
+        own = self._live_runs.pop(run, None) or LiveRun(frames.first, frames.end, now_s)
+        for number, other in list(self._live_runs.items()):
+            if abs(now_s - other.heard_s) > SILENCE_S or len(self._live_runs) > MAX_RUNS:
+                del self._live_runs[number]
+            # A node's next run follows a step back of its clock.
+            elif abs(run - number) > 1 and other.first < frames.end and frames.first < other.end:
                 self._doubled_s = now_s
-            self._live_runs = (*self._live_runs[-7:], run)
+        self._live_runs[run] = LiveRun(own.first, max(own.end, frames.end), now_s)
 
     def is_doubled(self, now_s: float) -> bool:
         return abs(now_s - self._doubled_s) < SILENCE_S
@@ -85,7 +108,7 @@ class NodeHealth:
                 self._usable_s = now_s
 
     def note_status(self, status: wire.Status, now_s: float) -> None:
-        self._heard_s, self._reported = now_s, status.fault
+        self._heard_s, self._status = now_s, status
         if status.clock_offset_s is None or status.round_trip_s is None:
             return
         trip_s, offset_s = abs(status.round_trip_s), status.clock_offset_s
@@ -103,8 +126,8 @@ class NodeHealth:
 
         if lapsed(self._heard_s):
             return "not heard. Check its power and its link"
-        if lapsed(self._framed_s, 1.0) and self._reported:
-            return "".join(filter(str.isprintable, self._reported))
+        if lapsed(self._used_s, 1.0) and self._status and self._status.fault:
+            return _printable(self._status.fault)
         if self.is_doubled(now_s):
             return "two processes use this id. Stop one, or give it its own id and key"
         if self.clock_is_wrong:
@@ -132,4 +155,9 @@ class NodeHealth:
             "unused": self.unused,
             "gaps": self.gaps,
             "malformed": self.malformed,
+            "spooled_s": self._status and round(self._status.spooled * FRAME_S, 2),
         }
+
+
+def _printable(text: str | None) -> str | None:
+    return text and "".join(filter(str.isprintable, text))

@@ -11,13 +11,10 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hydrofix.core.errors import UserError
-from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD
 from hydrofix.core.times import parse_time
 from hydrofix.fusion_center.alert import REMEMBERED_ALERTS, Alert, Kind
-from hydrofix.fusion_center.archive import reading, stored_frames
+from hydrofix.fusion_center.archive import reading, stored_records
 from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
 from hydrofix.fusion_center.meter import Reading
 from hydrofix.fusion_center.tracking.fix import Fix, Reason, Status
@@ -59,10 +56,10 @@ class History:
         self.path = path
 
     def span_s(self) -> Span | None:
-        """The times of the first and the last fix or ping."""
+        """The times of the first and the last fix, ping or alert."""
         ends_s = [
             row["end_s"]
-            for table in ("fixes", "pings")
+            for table in ("fixes", "pings", *["alerts"] * self._has_alerts())
             for end in ("min", "max")
             for row in self._rows(f"SELECT {end}(time_s) AS end_s FROM {table}")
             if row["end_s"] is not None
@@ -93,9 +90,19 @@ class History:
         rows = self._rows("SELECT * FROM fixes ORDER BY rowid DESC LIMIT ?", (count,))
         return [_fix(row) for row in reversed(rows)]
 
+    def last_placed(self) -> Fix | None:
+        sql = "SELECT * FROM fixes WHERE status = 'tracking' ORDER BY time_s DESC LIMIT 1"
+        return next(map(_fix, self._rows(sql)), None)
+
     def pings(self, span: Span) -> Iterator[dict[str, Any]]:
         """The feed's messages, without their images."""
         return (json.loads(row["result"]) for row in self._paged("pings", "time_s, result", span))
+
+    def ping_times_s(self, span: Span) -> list[float]:
+        rows = self._rows(
+            "SELECT time_s FROM pings WHERE time_s >= ? AND time_s < ? ORDER BY 1", span
+        )
+        return [row["time_s"] for row in rows]
 
     def last_survey(self, by_s: float | None = None) -> Outcome | None:
         """The last ping that did not fail, by a time if one is given."""
@@ -110,7 +117,7 @@ class History:
 
     def alerts(self, span: Span) -> Iterator[Alert]:
         """Those that were raised in the span."""
-        if self._rows("SELECT 1 FROM sqlite_schema WHERE name = 'alerts'"):
+        if self._has_alerts():
             yield from map(_alert, self._paged("alerts", "*", span))
 
     def alerts_in_force(self, span: Span, most: int) -> list[Alert]:
@@ -132,11 +139,10 @@ class History:
 
     def levels(self, node_ids: Sequence[str], first_s: int, seconds: int) -> Reading:
         """Shaped (nodes, seconds)."""
-        records = np.zeros((len(node_ids), seconds, FRAMES_PER_SECOND), RECORD)
-        for second, parts in stored_frames(self.path, node_ids, (first_s, first_s + seconds - 1)):
-            for node, frames in parts if second >= first_s else ():
-                records[node, second - first_s] = frames.records
-        return Reading.of(records)
+        return Reading.of(stored_records(self.path, node_ids, first_s, seconds))
+
+    def _has_alerts(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM sqlite_schema WHERE name = 'alerts'"))
 
     def _paged(self, table: str, columns: str, span: Span) -> Iterator[Row]:
         """In short reads, since one that stayed open would make the write-ahead log grow."""

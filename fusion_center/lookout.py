@@ -7,6 +7,7 @@ lasted a little, and ends after a longer lull, so that a flicker raises one aler
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from hydrofix.core.contract import LONGEST_PAUSE_S
 from hydrofix.core.geometry import meets_polygon
 from hydrofix.fusion_center.alert import REMEMBERED_ALERTS, Alert, Kind
 from hydrofix.fusion_center.plan import Plan
@@ -27,23 +28,38 @@ VESSEL = Kind.VESSEL_APPEARED, None
 class Spell:
     first_s: float
     last_s: float
+    held_s: float
+    """From when its lull is counted."""
     alert_id: int | None = None
 
 
 class Lookout:
-    def __init__(self, plan: Plan, stored: Iterable[Alert], now_s: float) -> None:
-        """Stored alerts that had not ended go on, so that a restart raises none again."""
-        self._plan = plan
-        self._alerts = {alert.id: alert for alert in stored}
-        self._last_id = max(self._alerts, default=0)
-        self._spells = {
-            (alert.kind, alert.subject): Spell(alert.time_s, now_s, alert.id)
-            for alert in self._alerts.values()
-            if alert.ended_s is None
-        }
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._last_id = plan, 0
+        self._alerts: dict[int, Alert] = {}
+        self._spells: dict[tuple[Kind, str | None], Spell] = {}
         self._changed: dict[int, Alert] = {}
         self._placed: Fix | None = None
-        self._why_lost = "its track has ended"
+        self._why_lost = "the fusion center stopped"
+
+    def resume(
+        self, stored: Iterable[Alert], placed: Fix | None, stopped_s: float, now_s: float
+    ) -> None:
+        """Alerts that had not ended go on, so that a restart repeats none.
+
+        `placed` is the last fix with a position. After a long stop, a vessel is a new one.
+        """
+        self._alerts, self._placed = {alert.id: alert for alert in stored}, placed
+        self._last_id = max(self._alerts, default=0)
+        for alert in self._alerts.values():
+            if alert.ended_s is None:
+                is_node = alert.kind is Kind.NODE_FAILED
+                last_s = max(stopped_s if is_node or not placed else placed.time_s, alert.time_s)
+                held_s = now_s if is_node or abs(now_s - last_s) < LONGEST_PAUSE_S else last_s
+                self._spells[alert.kind, alert.subject] = Spell(
+                    alert.time_s, last_s, held_s, alert.id
+                )
+        self.note_failures({}, now_s)
 
     @property
     def unacknowledged(self) -> int:
@@ -76,7 +92,7 @@ class Lookout:
             text, place_m = f"Node {node_id} has failed: {fault}.", self._plan.nodes_m[node_id]
             self._see(Kind.NODE_FAILED, node_id, now_s, CONFIRM_S, text, place_m)
         for key, spell in list(self._spells.items()):
-            if abs(now_s - spell.last_s) > LULL_S:
+            if abs(now_s - spell.held_s) > LULL_S:
                 del self._spells[key]
                 if spell.alert_id:
                     self._keep(replace(self._alerts[spell.alert_id], ended_s=spell.last_s))
@@ -85,8 +101,7 @@ class Lookout:
 
     def acknowledge(self, ids: Iterable[int], now_s: float) -> None:
         for alert in filter(None, map(self._alerts.get, ids)):
-            if alert.acknowledged_s is None:
-                self._keep(replace(alert, acknowledged_s=now_s))
+            self._keep(replace(alert, acknowledged_s=alert.acknowledged_s or now_s))
 
     def _see(
         self,
@@ -97,8 +112,8 @@ class Lookout:
         text: str,
         place_m: Sequence[float] | None,
     ) -> None:
-        spell = self._spells.setdefault((kind, subject), Spell(time_s, time_s))
-        spell.last_s = time_s
+        spell = self._spells.setdefault((kind, subject), Spell(time_s, time_s, time_s))
+        spell.last_s = spell.held_s = time_s
         if spell.alert_id is None and abs(time_s - spell.first_s) >= confirm_s:
             spell.alert_id = self._raise(spell.first_s, kind, subject, text, place_m).id
 

@@ -1,5 +1,6 @@
 """A trained network in onnxruntime, with the contract that it carries."""
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -26,6 +27,7 @@ class Network(Generic[ContractT]):
         if not path.is_file():
             raise UserError(f"There is no model at {path}. Make one with `hydrofix {command}`.")
         data = path.read_bytes()
+        self.digest = hashlib.sha256(data).hexdigest()
         try:
             self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
         except Exception:  # onnxruntime's errors have no common base

@@ -32,20 +32,26 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._db = sqlite3.connect(path, timeout=1, check_same_thread=False)
-            is_new = not self._db.execute("SELECT 1 FROM sqlite_schema").fetchone()
-            for version in range(0 if is_new else format_version(self._db, path), FORMAT_VERSION):
-                self._db.executescript((MIGRATIONS / f"{version + 1}.sql").read_text())
-            self._db.execute("PRAGMA journal_mode = WAL")
+            self.db = sqlite3.connect(path, timeout=1, check_same_thread=False)
+            is_new = not self.db.execute("SELECT 1 FROM sqlite_schema").fetchone()
+            for version in range(0 if is_new else format_version(self.db, path), FORMAT_VERSION):
+                self.db.executescript((MIGRATIONS / f"{version + 1}.sql").read_text())
+            self.db.execute("PRAGMA journal_mode = WAL")
             # Nodes forget what is acknowledged, so a commit must survive a power cut.
-            self._db.execute("PRAGMA synchronous = FULL")
+            self.db.execute("PRAGMA synchronous = FULL")
+            self.db.execute("PRAGMA journal_size_limit = 16000000")
         except sqlite3.Error as error:
             raise UserError(
                 f"Cannot open the database {path}: {error}. Check its folder and the free space, "
                 "or name another with --database."
             ) from None
 
-    def write(self, results: Collection[Result], deliveries: Iterable[Delivery]) -> None:
+    def write(
+        self,
+        results: Collection[Result],
+        deliveries: Iterable[Delivery],
+        memory: bytes | None = None,
+    ) -> None:
         """Commit all, or nothing. A frame that is already stored stays as it is."""
         rows: dict[tuple[int, str, int], Records] = {}
         for node_id, message in deliveries:
@@ -54,30 +60,37 @@ class Store:
                     rows[key] = self._stored(key)
                 slots = rows[key][place]
                 np.copyto(slots, records, where=slots["flags"] == 0)
-        with self._db:
-            self._db.executemany(
+        with self.db:
+            if memory:
+                self.db.execute("REPLACE INTO facts VALUES ('tracker', ?)", (memory,))
+            self.db.executemany(
                 "INSERT INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_fix_row(one) for one in results if isinstance(one, Fix)),
             )
-            self._db.executemany(
+            self.db.executemany(
                 "INSERT INTO pings VALUES (?, ?, ?, ?, ?, ?)",
                 (_ping_row(one) for one in results if isinstance(one, Outcome)),
             )
-            self._db.executemany(
+            self.db.executemany(
                 "REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (astuple(one) for one in results if isinstance(one, Alert)),
             )
-            self._db.executemany(
+            self.db.executemany(
                 "INSERT INTO features VALUES (?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET records = excluded.records",
                 ((*key, records.tobytes()) for key, records in rows.items()),
             )
 
+    def memory(self) -> bytes | None:
+        """The tracker's, as last written."""
+        row = self.db.execute("SELECT value FROM facts WHERE name = 'tracker'").fetchone()
+        return row[0] if row else None
+
     def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
     def _stored(self, key: tuple[int, str, int]) -> Records:
-        row = self._db.execute(
+        row = self.db.execute(
             "SELECT records FROM features WHERE second = ? AND node = ? AND run = ?", key
         ).fetchone()
         return np.frombuffer(row[0], RECORD).copy() if row else np.zeros(FRAMES_PER_SECOND, RECORD)

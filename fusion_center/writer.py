@@ -3,11 +3,16 @@
 import logging
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TypeVar
 
+from hydrofix.core.site import Storage
+from hydrofix.fusion_center.pruner import Pruner
 from hydrofix.fusion_center.store import Delivery, Result, Store
+from hydrofix.fusion_center.tracking.memory import Memory
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +26,11 @@ Item = TypeVar("Item")
 class Writer:
     """While the disk fails, results are held here, and features stay at the nodes."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, storage: Storage) -> None:
+        self.pruner = Pruner(store.db, storage)
+        self.memory: tuple[Memory, str] | None = None
+        """The tracker's latest, with its model's digest."""
+        self._written_memory: Memory | None = None
         self.fault: str | None = None
         self.results: deque[Result] = deque(maxlen=HELD_RESULTS)
         self.deliveries: deque[Delivery] = deque(maxlen=HELD_DELIVERIES)
@@ -31,6 +40,10 @@ class Writer:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def committed(self) -> list[Delivery]:
         """What has reached the disk since the last call."""
@@ -43,6 +56,8 @@ class Writer:
     def _run(self) -> None:
         while not self._closing.wait(COMMIT_EVERY_S if self.fault is None else 5 * COMMIT_EVERY_S):
             self._commit()
+            with suppress(sqlite3.Error):  # the next commit will meet the same, and report it
+                self.pruner.prune(time.time())
         self._commit()
         self._store.close()
 
@@ -51,8 +66,10 @@ class Writer:
         deliveries = list(_drain(self.deliveries))
         if not (deliveries or self._unwritten):
             return
+        memory, digest = self.memory or (None, "")
+        packed = memory.packed(digest) if memory and memory is not self._written_memory else None
         try:
-            self._store.write(self._unwritten, deliveries)
+            self._store.write(self._unwritten, deliveries, packed)
         except sqlite3.Error as error:
             if self.fault is None:
                 log.error("Cannot write to %s: %s. Tracking goes on.", self._store.path, error)
@@ -60,7 +77,7 @@ class Writer:
             return
         if self.fault is not None:
             log.info("Writing to %s works again.", self._store.path)
-        self.fault = None
+        self.fault, self._written_memory = None, memory
         self._unwritten.clear()
         self._committed.extend(deliveries)
 

@@ -8,14 +8,11 @@ from hydrofix.core.blocks import Block
 from hydrofix.core.framer import follows
 from hydrofix.core.frames import FRAME_S
 
-MOST_FRAMES = 5
 ROUNDING_S = 1e-6
 
 
 class Gatherer:
-    def __init__(self, step_frames: int) -> None:
-        # Every step's end is also a batch's, so no fix waits.
-        frames = max(count for count in range(1, MOST_FRAMES + 1) if step_frames % count == 0)
+    def __init__(self, frames: int) -> None:
         self._batch_s = frames * FRAME_S
         self._held: list[Block] = []
 

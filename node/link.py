@@ -1,130 +1,131 @@
 """One node's connection to the fusion center."""
 
 import logging
+import math
+import statistics
 import time
+from collections import deque
 from contextlib import suppress
-
-import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from hydrofix.core import sockets, wire
 from hydrofix.core.clock import Clock
+from hydrofix.core.dialler import NO_ANSWER, Dialler
 from hydrofix.core.frames import FRAME_S, Frames
-from hydrofix.core.keys import Keys
-from hydrofix.core.site import Site
+from hydrofix.core.site import USUAL_BATCH_S, Site
+from hydrofix.node.backfill import Backfill
 from hydrofix.node.outbox import Outbox
+from hydrofix.node.spool import Spool
 
 log = logging.getLogger(__name__)
 
 STATUS_EVERY_S = 1.0
-REDIAL_AFTER_S = 8.0
-QUEUED_MESSAGES = 100
-"""Few, so that a link that returns carries live frames and not a stale queue."""
-
-_REFUSALS: dict[int, str] = {
-    zmq.EVENT_HANDSHAKE_FAILED_AUTH: "it refuses this node. Copy the node's key, and the site "
-    "file, from the fusion center's site",
-    zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL: "the handshake fails. Check that keys/fusion.key, and "
-    "encrypt under [network], are the same as at the fusion center",
-}
-_REFUSALS[zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL] = _REFUSALS[zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL]
+SILENT_S = 2.0
+"""Beyond this and three round trips, dialling again is quicker than TCP's own retries."""
+HANDSHAKE_S = 10.0
 
 
 class Link:
-    def __init__(self, site: Site, node_id: str, clock: Clock) -> None:
-        self._node_id, self._network, self._clock = node_id, site.network, clock
-        self._credentials = Keys(site).credentials(node_id)
-        self.outbox = Outbox()
+    def __init__(self, site: Site, node_id: str, clock: Clock, spool: Spool) -> None:
+        self._node_id, self._site, self._clock, self._spool = node_id, site, clock, spool
+        frames = site.batch_frames
+        spacing_s = max(frames * FRAME_S - USUAL_BATCH_S, 0)
+        self._outbox = Outbox(frames if site.network.batch_s else 1, spacing_s)
+        self._backfill = Backfill(spool)
         self.fetch: wire.Fetch | None = None
         """The latest request for a ping's audio, until the daemon has answered it."""
-        self._answering = False
         self._complaint: str | None = None
-        self._status_s = -STATUS_EVERY_S
-        self._offset_s: float | None = None
-        self._round_trip_s: float | None = None
-        self._dial()
+        self._status_s = -math.inf
+        self._fault: str | None = None
+        self._reading: tuple[float, float] | tuple[None, None] = None, None
+        self._round_trips_s: deque[float] = deque(maxlen=9)
+        self._patience_s, self._answered_s = SILENT_S, math.inf
+        self._dialler = Dialler(site, node_id)
+        self._heard_s, self._answering = time.monotonic(), False
+
+    @property
+    def socket(self) -> sockets.Socket:
+        return self._dialler.socket
+
+    @property
+    def has_delivered(self) -> bool:
+        return not (self._outbox or self._spool)
 
     def send(self, frames: Frames) -> None:
-        dropped = self.outbox.dropped
-        for message in self.outbox.add(frames, time.monotonic()):
+        for message in self._outbox.add(frames, time.monotonic()):
             self.offer(message)
-        if self.outbox.dropped and not dropped:
-            log.warning("%s has no more room, and is dropping its oldest frames.", self._node_id)
+
+    def offer(self, message: wire.Message) -> None:
+        """If the queue is full, the spool or the next fetch brings it round again."""
+        self._dialler.offer(message)
 
     def receive(self) -> None:
         for data, *_ in sockets.waiting(self.socket):
             with suppress(wire.MalformedError):
                 self._handle(wire.decode(data))
 
-    def maintain(self, fault: str | None) -> None:
-        """Call several times a second."""
+    def maintain(self, fault: str | None, warning: str | None = None) -> None:
+        """Call it ten times a second. A fault stops the audio, and a warning does not."""
         now_s = time.monotonic()
-        if now_s - self._heard_s > REDIAL_AFTER_S:
-            # A refused socket never tries again, and one to a dead peer may wait for minutes.
-            self._complain()
-            self._hang_up()
-            self._dial()
-        if now_s - self._status_s >= STATUS_EVERY_S:
-            self._status_s = now_s
-            self.offer(wire.Status(self._clock.now_s(), self._offset_s, self._round_trip_s, fault))
-            self._offset_s = self._round_trip_s = None
-        if self._answering and (batch := self.outbox.overdue(now_s)):
-            self.offer(batch)
+        if overdue := self._outbox.overdue(now_s):
+            self._spool.keep(overdue)
+        if now_s - self._heard_s > (self._patience_s if self._answering else HANDSHAKE_S):
+            self._dial_again(now_s)
+        if now_s - self._status_s >= STATUS_EVERY_S or fault != self._fault:
+            self._status_s, self._fault = now_s, fault
+            self._send_status(fault, warning or self._spool.fault)
+        if self._answering:
+            for message in self._backfill.due(now_s):
+                self.offer(message)
 
     def close(self) -> None:
-        self._hang_up()
-        if lost := len(self.outbox) + self.outbox.dropped:
-            log.warning(
-                "Up to %.1f s of %s's features were never stored.", lost * FRAME_S, self._node_id
-            )
+        self._dialler.close()
+        self._spool.keep(self._outbox.release())
+        self._spool.close()
+        if kept_s := self._spool.frames_on_disk * FRAME_S:
+            log.info("%s keeps %.1f s of features for its next start.", self._node_id, kept_s)
+        if lost_s := (len(self._spool) - self._spool.frames_on_disk) * FRAME_S:
+            log.warning("Up to %.1f s of %s's features were never stored.", lost_s, self._node_id)
+
+    def _send_status(self, fault: str | None, warning: str | None) -> None:
+        if not self._answering and (refusal := self._dialler.refusal()):
+            self._complain(refusal)
+        (offset_s, trip_s), spooled = self._reading, len(self._spool)
+        self.offer(wire.Status(self._clock.now_s(), offset_s, trip_s, fault, warning, spooled))
+        self._reading = None, None
 
     def _handle(self, message: wire.Message) -> None:
         self._heard_s = time.monotonic()
+        if isinstance(message, wire.Refused):
+            self._answering = False
+            self._complain(message.reason)
+            return
         if not self._answering:
-            self._answering, self._complaint = True, None
+            self._answering, self._complaint, self._answered_s = True, None, self._clock.now_s()
+            self._backfill.start_afresh()
             log.info("%s is connected to the fusion center.", self._node_id)
         match message:
-            case wire.Ack(run, spans) if self.outbox.owns(run):
-                for span in spans:
-                    self.outbox.acknowledge(*span)
+            case wire.Ack():
+                self._outbox.acknowledge(message)
+                self._backfill.acknowledge(message, self._heard_s)
             case wire.Fetch():
                 self.fetch = message
-            case wire.Echo(sent_s, received_s):
-                self._round_trip_s = self._clock.now_s() - sent_s
-                self._offset_s = sent_s + self._round_trip_s / 2 - received_s
+            case wire.Echo():
+                self._reading = _, trip_s = message.reading(self._clock.now_s())
+                if message.sent_s >= self._answered_s:  # an earlier one waited for the link
+                    self._round_trips_s.append(min(abs(trip_s), HANDSHAKE_S / 3))
+                    self._patience_s = SILENT_S + 3 * statistics.median_low(self._round_trips_s)
 
-    def offer(self, message: wire.Message) -> None:
-        with suppress(zmq.Again):  # the outbox, or the next fetch, brings it round again
-            self.socket.send(wire.encode(message), zmq.NOBLOCK)
+    def _dial_again(self, now_s: float) -> None:
+        """A refused socket never tries again, and one to a dead peer may wait for minutes."""
+        if not self._answering:
+            self._complain(self._dialler.refusal() or self._complaint or NO_ANSWER)
+        self._dialler.dial()
+        self._heard_s, self._answering, self._status_s = now_s, False, -math.inf
 
-    def _dial(self) -> None:
-        self.socket = sockets.new_socket(zmq.DEALER)
-        self.socket.sndhwm = QUEUED_MESSAGES
-        self.socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
-        for option, value in self._credentials.items():
-            self.socket.set(option, value)
-        # A name of its own: the default one is still taken when a descriptor is used again.
-        self._monitor = self.socket.get_monitor_socket(
-            sum(_REFUSALS), f"inproc://link-{self._node_id}-{time.monotonic_ns()}"
-        )
-        sockets.connect(self.socket, self._network.host, self._network.port)
-        self._heard_s, self._answering = time.monotonic(), False
-
-    def _hang_up(self) -> None:
-        self.socket.disable_monitor()
-        self._monitor.close(linger=0)
-        self.socket.close()
-
-    def _complain(self) -> None:
-        complaint = "it does not answer. Check that it runs, and host and port under [network]"
-        for event in sockets.waiting(self._monitor):
-            complaint = _REFUSALS[parse_monitor_message(event)["event"]]
+    def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:
-            self._complaint = complaint
+            self._complaint, network = complaint, self._site.network
             log.warning(
                 "%s cannot reach the fusion center at %s port %d: %s. It keeps trying.",
-                self._node_id,
-                self._network.host,
-                self._network.port,
-                complaint,
+                *(self._node_id, network.host, network.port, complaint),
             )

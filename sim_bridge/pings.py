@@ -4,13 +4,14 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 
 from hydrofix.core import sockets
 from hydrofix.core.arrays import Floats, Samples
+from hydrofix.core.blocks import Block
 from hydrofix.core.errors import UserError
+from hydrofix.core.feed import subscribe_to_feed
 from hydrofix.core.site import Sea, Site, Wall
 from hydrofix.core.times import parse_time
 from hydrofix.core.waveform import waveform
@@ -20,8 +21,6 @@ from hydrofix.sim_bridge.walls import arrivals, echo_paths_m
 BOUNCES = 3
 REFLECTION = 0.6
 PING_TOPIC = b'{"type": "ping",'
-
-Truth = TypeVar("Truth")
 
 
 class Pings:
@@ -71,14 +70,16 @@ def plane_of(wall: Wall, instruments_m: Floats) -> tuple[Floats, float]:
 
 
 def as_projector(
-    site: Site, ping: Callable[[float], None], playing: Iterable[tuple[float, Truth]]
-) -> Iterator[tuple[float, Truth]]:
-    """Pass on a live run's times, and sound each ping that the fusion center's feed announces."""
-    network = site.network
-    with sockets.subscribe(network.feed_host, network.feed_port, PING_TOPIC) as feed:
-        for time_s, truth in playing:
+    site: Site, ping: Callable[[float], None], blocks: Iterable[Block]
+) -> Iterator[Block]:
+    """Pass on a live run's blocks, and sound each ping that the fusion center's feed announces."""
+    if site.ping is None:
+        yield from blocks
+        return
+    with subscribe_to_feed(site, PING_TOPIC) as feed:
+        for block in blocks:
             for data, *_ in sockets.waiting(feed):
                 with suppress(ValueError, KeyError):
-                    if abs(ahead_s := parse_time(json.loads(data)["time"]) - time_s) < 5:
+                    if abs(ahead_s := parse_time(json.loads(data)["time"]) - block.end_s) < 5:
                         ping(ahead_s)
-            yield time_s, truth
+            yield block

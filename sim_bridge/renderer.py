@@ -28,8 +28,7 @@ class Simulation:
     def __init__(self, site: Site, scenario: Scenario, seed: int) -> None:
         self.site, self.rate_hz, self.duration_s = site, scenario.rate_hz, scenario.duration_s
         self._frame = round(FRAME_S * self.rate_hz)
-        changes = {key: getattr(scenario.sea, key) for key in scenario.sea.model_fields_set}
-        self._sea = site.sea.model_copy(update=changes)
+        self._sea = scenario.sea_of(site)
         self._pings = Pings(site, self._sea, self.rate_hz) if site.ping else None
         self._done = 0
         water = Water.of(site, self._sea, scenario.tide_m)

@@ -1,28 +1,21 @@
 """The scenario file: what passes through the simulated sea, and when. See docs/simulation.md."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from hydrofix.core.blocks import MAX_RATE_HZ, MIN_RATE_HZ
+from hydrofix.core.errors import UserError
 from hydrofix.core.settings import NotNegative, Positive, Settings, read_settings
-from hydrofix.core.site import Sea
+from hydrofix.core.site import Sea, Site
+from hydrofix.sim_bridge.rig.expectations import Expectation
+from hydrofix.sim_bridge.rig.faults import Fault
+from hydrofix.sim_bridge.spell import Spell
 
 BUILT_IN_SOURCES = ("vessel", "tone")
 MAX_SPEED_MPS = 50
-
-
-class Spell(Settings):
-    start_s: NotNegative = 0
-    end_s: Annotated[float, Field(gt=0, allow_inf_nan=True)] = math.inf
-
-    @model_validator(mode="after")
-    def _ends_after_it_starts(self) -> Self:
-        if self.end_s <= self.start_s:
-            raise ValueError("end_s must come after start_s")
-        return self
+SHIPPED = Path(__file__).with_name("scenarios")
 
 
 class Noise(Spell):
@@ -64,12 +57,38 @@ class Scenario(Settings):
     sea: Sea = Field(default_factory=Sea)
     """Only the keys that are given replace the site's."""
     passages: list[Passage] = Field(alias="vessel", default_factory=lambda: [Passage()])
+    replay: Path | None = None
+    """Recordings, to play in place of the simulated sea."""
+    truth: Path | None = None
+    """Of the recordings."""
+    plays: bool = True
+    """If not, the nodes are all real, and hear real water."""
+    pings_s: list[NotNegative] = Field(default_factory=list, max_length=10_000)
+    faults: list[Fault] = Field(alias="fault", default_factory=list, max_length=1000)
+    expectations: list[Expectation] = Field(alias="expect", default_factory=list, max_length=1000)
+
+    @property
+    def is_a_test(self) -> bool:
+        return bool(self.faults or self.expectations or self.pings_s or not self.plays)
+
+    def sea_of(self, site: Site) -> Sea:
+        changes = {key: getattr(self.sea, key) for key in self.sea.model_fields_set}
+        return site.sea.model_copy(update=changes)
 
 
 def load_scenario(path: Path) -> Scenario:
+    """From a file, or else by the name of a shipped one."""
+    shipped = {one.stem: one for one in sorted(SHIPPED.glob("*.toml"))}
+    if not path.is_file() and not path.suffix:
+        if str(path) not in shipped:
+            raise UserError(f"There is no scenario {path}. Give a file, or: {', '.join(shipped)}.")
+        path = shipped[str(path)]
     scenario = read_settings(path, Scenario)
+    files = {
+        key: path.parent / name for key in ("replay", "truth") if (name := getattr(scenario, key))
+    }
     passages = [
         passage.heard_from(passage.source, path.parent) if passage.source else passage
         for passage in scenario.passages
     ]
-    return scenario.model_copy(update={"passages": passages})
+    return scenario.model_copy(update={"passages": passages, **files})

@@ -1,16 +1,16 @@
-"""Playing a simulation to node processes, in real time or faster."""
+"""Playing a sea to node processes, in real time or faster."""
 
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 
 import zmq
 
 from hydrofix.core import sockets, wire
-from hydrofix.core.blocks import Block
 from hydrofix.core.site import Site
-from hydrofix.sim_bridge.renderer import Position, Simulation
+from hydrofix.sim_bridge.beats import Beat, Sea, paced
 
 log = logging.getLogger(__name__)
 
@@ -20,54 +20,44 @@ PATIENCE_S = 5.0
 
 class Bridge:
     def __init__(self, site: Site) -> None:
-        self._topics = [wire.audio_topic(node_id) for node_id in site.node_ids]
+        self._owners = {wire.audio_topic(node_id): node_id for node_id in site.node_ids}
+        self._listeners: set[str] = set()
         self._socket = sockets.new_socket(zmq.XPUB)
         network = site.network
         sockets.bind(
             self._socket, network.bridge_host, network.bridge_port, "bridge_host", "bridge_port"
         )
 
+    def listeners(self) -> set[str]:
+        """The nodes that have joined."""
+        for news, *_ in sockets.waiting(self._socket):
+            if news[1:] in self._owners:
+                self._listeners.add(self._owners[news[1:]])
+        return self._listeners
+
     def await_nodes(self) -> int:
         """Returns how many joined. Others may join later, and miss what has been played."""
-        absent = set(self._topics)
-        while absent and self._socket.poll(round(PATIENCE_S * 1000)):
-            absent.discard(self._socket.recv()[1:])
-        return len(self._topics) - len(absent)
+        while len(self.listeners()) < len(self._owners):
+            if not self._socket.poll(round(PATIENCE_S * 1000)):
+                break
+        return len(self._listeners)
 
-    def publish(self, block: Block, vessel_m: Position | None) -> None:
-        self._socket.send_multipart(
-            [wire.TICK_TOPIC, wire.encode(wire.Tick(block.end_s, vessel_m))]
-        )
-        for topic, channel in zip(self._topics, block.by_channel(), strict=True):
-            self._socket.send_multipart([topic, wire.encode(wire.Audio.of(channel))])
-        list(sockets.waiting(self._socket))  # news of subscriptions, which would pile up
+    def publish(self, beat: Beat) -> None:
+        tick = wire.Tick(beat.end_s, beat.vessel_m)
+        self._socket.send_multipart([wire.TICK_TOPIC, wire.encode(tick)])
+        for node_id, block in beat.heard:
+            audio = wire.encode(wire.Audio.of(block))
+            self._socket.send_multipart([wire.audio_topic(node_id), audio])
+        self.listeners()  # or news of subscriptions would pile up
 
     def close(self) -> None:
         self._socket.close(linger=1000)
 
 
-def play_to_nodes(simulation: Simulation, speed: float) -> Iterator[tuple[float, Position | None]]:
-    """Yields the time and the truth at the end of each block."""
-    bridge = Bridge(simulation.site)
-    try:
-        joined = bridge.await_nodes()
-        log.info("Playing to %d of %d nodes.", joined, len(simulation.site.nodes))
+def play_to_nodes(site: Site, sea: Sea, speed: float) -> Iterator[Beat]:
+    with closing(Bridge(site)) as bridge:
+        log.info("Playing to %d of %d nodes.", bridge.await_nodes(), len(site.nodes))
         start_s = math.ceil(time.time())
-        for block in paced(simulation.blocks(start_s), start_s, speed):
-            vessel_m = simulation.truth_m(block.end_s - start_s)
-            bridge.publish(block, vessel_m)
-            yield block.end_s, vessel_m
-    finally:
-        bridge.close()
-
-
-def paced(blocks: Iterable[Block], start_s: float, speed: float) -> Iterator[Block]:
-    """Release each block when its last sample would have been recorded."""
-    warned = False
-    for block in blocks:
-        early_s = start_s + (block.end_s - start_s) / speed - time.time()
-        if early_s < -2 and not warned:
-            warned = True
-            log.warning("This machine cannot simulate at %g × real time, and plays slower.", speed)
-        time.sleep(max(early_s, 0))
-        yield block
+        for beat in paced(sea.beats(start_s, site), start_s, speed):
+            bridge.publish(beat)
+            yield beat

@@ -49,7 +49,7 @@ class Worker:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,
+            process_group=0,
         )
         if complaint := self._ask(self._site):
             self._process.communicate()

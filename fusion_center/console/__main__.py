@@ -5,10 +5,15 @@ import os
 import pickle
 import sys
 import threading
+from collections.abc import Callable
+
+farewells: list[Callable[[], None]] = []
 
 
 def _stop_at_end_of_input() -> None:
     os.read(sys.stdin.fileno(), 1)
+    for farewell in farewells:
+        farewell()
     os._exit(0)
 
 
@@ -22,4 +27,4 @@ if __name__ == "__main__":
 
     from hydrofix.fusion_center.console.server import serve
 
-    serve(pickle.loads(brief))
+    serve(pickle.loads(brief), farewells.append)

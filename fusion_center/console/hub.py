@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import zmq.asyncio
 
-from hydrofix.core import sockets
+from hydrofix.core.feed import subscribe_to_feed
 from hydrofix.core.site import Site
-from hydrofix.fusion_center.alert import REMEMBERED_ALERTS
+from hydrofix.fusion_center.alert import REMEMBERED_ALERTS, Alert
 from hydrofix.fusion_center.console.truth import TruthFollower
 from hydrofix.fusion_center.history import History
 
@@ -58,7 +58,7 @@ def trail_fixes(site: Site) -> int:
 
 class Hub:
     def __init__(self, site: Site, history: History) -> None:
-        self._site = site
+        self._site, self._history = site, history
         self.followers: set[Follower] = set()
         size, survey = trail_fixes(site), history.last_survey()
         self.fixes = deque((fix.as_json() for fix in history.last_fixes(size)), size)
@@ -92,8 +92,8 @@ class Hub:
             self.followers.remove(follower)
 
     async def listen(self) -> None:
-        network, truth = self._site.network, TruthFollower(self._site)
-        with sockets.subscribe(network.feed_host, network.feed_port, b"") as socket:
+        truth = TruthFollower(self._site)
+        with subscribe_to_feed(self._site) as socket:
             feed = zmq.asyncio.Socket.from_socket(socket)
             while True:
                 self.take(truth.beside(json.loads(await feed.recv())))
@@ -108,6 +108,7 @@ class Hub:
             case "health":
                 self.health, self._reported_s = message, time.monotonic()
                 self.reported.set()
+                self._catch_up(message)
             case "alerts":
                 alerts = self.alerts | {alert["id"]: alert for alert in message["alerts"]}
                 forgotten = max(alerts) - REMEMBERED_ALERTS
@@ -115,3 +116,15 @@ class Hub:
         news = News(message, json.dumps(message))
         for follower in self.followers:
             follower.offer(news)
+
+    def _catch_up(self, health: Message) -> None:
+        """What changed while this process was starting has reached only the database."""
+        if health["unacknowledged"] != sum(not one["acknowledged"] for one in self.alerts.values()):
+            missed = [
+                stored
+                for stored in map(Alert.as_json, self._history.last_alerts())
+                if (known := self.alerts.get(stored["id"])) is None
+                or (stored["acknowledged"] and not known["acknowledged"])
+            ]
+            if missed:
+                self.take({"type": "alerts", "time": health["time"], "alerts": missed})

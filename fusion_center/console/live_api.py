@@ -20,11 +20,11 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from hydrofix.core.errors import UserError
+from hydrofix.fusion_center import control
 from hydrofix.fusion_center.console.guard import PROTOCOL
 from hydrofix.fusion_center.console.hub import Hub, Message, trail_fixes
 from hydrofix.fusion_center.console.metrics import Metrics
 from hydrofix.fusion_center.console.process import Brief
-from hydrofix.fusion_center.control import Control
 from hydrofix.fusion_center.health import SILENCE_S, State
 
 MAX_STREAMS = 200
@@ -93,12 +93,7 @@ class LiveApi:
             refusal = f"Pings are {gap_s:g} s apart at least. Wait {math.ceil(wait_s)} s."
             raise HTTPException(429, refusal, {"retry-after": str(math.ceil(wait_s))})
         self._pinged_s = time.monotonic()
-
-        def ping() -> Message:
-            with self._control() as control:
-                return control.ping()
-
-        result = await run_in_threadpool(ping)
+        result = await run_in_threadpool(control.ping, self._site, self._site.network.listen)
         if result["type"] == "ping_failed":
             raise HTTPException(502, f"The ping failed. {result['reason']}")
         return JSONResponse(result)
@@ -112,12 +107,7 @@ class LiveApi:
             raise UserError('Send JSON such as {"ids": [1, 2]}.') from None
         if unknown := set(ids) - set(self._hub.alerts):
             raise HTTPException(404, f"Alert {min(unknown)} is not among the current ones.")
-
-        def acknowledge() -> None:
-            with self._control() as control:
-                control.acknowledge(ids)
-
-        await run_in_threadpool(acknowledge)
+        await run_in_threadpool(control.acknowledge, self._site, self._site.network.listen, ids)
         return JSONResponse({"acknowledged": ids})
 
     async def _scrape(self, _: Request) -> Response:
@@ -144,9 +134,6 @@ class LiveApi:
         """So that a caller who comes just after the start is not told of a failure."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._hub.reported.wait(), SILENCE_S)
-
-    def _control(self) -> Control:
-        return Control(self._site, self._site.network.listen)
 
 
 def _description(brief: Brief) -> Message:

@@ -21,6 +21,7 @@ NODE_GAUGES = [
     ("clock_offset_s", "clock_offset_seconds", "How far the node's clock is ahead."),
     ("loss", "loss_ratio", "The share of recent frames that missed their step."),
     ("clipping", "clipping_ratio", "The share of recent frames that were clipped."),
+    ("spooled_s", "spooled_seconds", "The features that wait at the node."),
 ]
 NODE_COUNTERS = [
     ("frames", "frames", "Frames received."),
@@ -49,9 +50,14 @@ def _of_health(health: Message) -> Iterator[Metric]:
     yield _gauge("uptime_seconds", "Since the fusion center started.", health["uptime_s"])
     yield _gauge("store_up", "Whether the database takes writes.", not health["store_fault"])
     yield _gauge("unacknowledged_alerts", "Alerts that no one has seen.", health["unacknowledged"])
+    yield _gauge("store_bytes", "What the database holds.", health["store_bytes"])
+    pruned = CounterMetricFamily("hydrofix_pruned_rows", "Rows deleted.", labels=["table"])
+    for table, rows in health["pruned"].items():
+        pruned.add_metric([table], rows)
+    yield pruned
     nodes = {node_id: _in_numbers(node) for node_id, node in health["nodes"].items()}
-    for kind, table in [(GaugeMetricFamily, NODE_GAUGES), (CounterMetricFamily, NODE_COUNTERS)]:
-        for field, name, meaning in table:
+    for kind, metrics in [(GaugeMetricFamily, NODE_GAUGES), (CounterMetricFamily, NODE_COUNTERS)]:
+        for field, name, meaning in metrics:
             family = kind(f"hydrofix_node_{name}", meaning, labels=["node"])
             for node_id, node in nodes.items():
                 if node[field] is not None:

@@ -4,7 +4,6 @@ The ports are opened here, so that a mistake stops the fusion center as it start
 they stay open while the process is replaced.
 """
 
-import ipaddress
 import logging
 import pickle
 import socket
@@ -17,6 +16,7 @@ from pathlib import Path
 
 from hydrofix.core.keys import Keys
 from hydrofix.core.site import Site
+from hydrofix.core.sockets import is_loopback
 from hydrofix.fusion_center.console import ports
 from hydrofix.fusion_center.console.coastline import Coastline, read_coastline
 from hydrofix.fusion_center.plan import Plan
@@ -54,11 +54,10 @@ class ConsoleProcess:
                 if output.scheme == "listen"
             }
             host, port, *_ = web.getsockname()
-            address = ipaddress.ip_address(host)
-            token = keys.token() if site.console.token or not address.is_loopback else None
+            token = keys.token() if site.console.token or not is_loopback(host) else None
             self._brief = Brief(site, plan, database, coastline, token, web.fileno(), outputs)
             self._sockets = stack.pop_all()
-        if address.is_unspecified:
+        if host in {"0.0.0.0", "::"}:
             host = socket.gethostname()
         self.announcement = f"{ANNOUNCEMENT} http://{f'[{host}]' if ':' in host else host}:{port}/"
         if token:
@@ -70,6 +69,10 @@ class ConsoleProcess:
 
     def close(self) -> None:
         self._closing.set()
+        with suppress(OSError):
+            assert self._process.stdin is not None
+            self._process.stdin.close()
+        self._keeper.join(1)
         while self._keeper.is_alive():
             self._process.kill()
             self._keeper.join(0.1)
@@ -80,14 +83,14 @@ class ConsoleProcess:
             [sys.executable, "-P", "-m", __package__],
             stdin=subprocess.PIPE,
             pass_fds=[self._brief.web_socket, *self._brief.output_sockets.values()],
-            start_new_session=True,
+            process_group=0,  # a session of its own would get a full share of the processor
         )
 
     def _keep_running(self) -> None:
         # Pickled twice, so that the process can read it before it has imported anything.
         brief = pickle.dumps(pickle.dumps(self._brief))
         while True:
-            with suppress(BrokenPipeError), self._process as process:
+            with suppress(BrokenPipeError, ValueError), self._process as process:
                 assert process.stdin is not None
                 process.stdin.write(brief)
                 process.stdin.flush()

@@ -37,7 +37,8 @@ class Sender:
     def __init__(self, output: Output, plan: Plan, hub: Hub) -> None:
         self._output, self._plan, self._hub = output, plan, hub
         self._fault: str | None = None
-        self._receivers = 0
+        self._receivers: dict[asyncio.StreamWriter, bool] = {}
+        """Each with whether it has stopped sending."""
 
     def note(self, fault: str | None) -> None:
         if fault and not self._fault:
@@ -69,20 +70,25 @@ class Sender:
 
     async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Until the receiver goes. What it says is read, or a TAK server would stall."""
-        if self._receivers >= MAX_RECEIVERS:
-            writer.close()
-            return
-        self._receivers += 1
+        if len(self._receivers) >= MAX_RECEIVERS:
+            if not (mute := [one for one, is_mute in self._receivers.items() if is_mute]):
+                writer.close()
+                return
+            mute[0].close()
+        self._receivers[writer] = False
         reporting = asyncio.create_task(self._report(writer.write))
         with closing(writer), suppress(OSError):
             while await reader.read(4096):
                 pass
+            if self._output.scheme == "listen":  # it may have closed only its sending side
+                self._receivers[writer] = True
+                await writer.wait_closed()
         reporting.cancel()
-        self._receivers -= 1
+        del self._receivers[writer]
 
     async def _report(self, send: Callable[[bytes], None]) -> None:
-        reporter = Reporter(self._output, self._plan)
+        reporter = Reporter(self._output, self._plan, self._hub.fixes)
         with self._hub.follow() as follower:
             async for news in follower:
-                if news.message["type"] == "fix" and (report := reporter.report(news.message)):
+                if report := reporter.report(news.message):
                     send(report)

@@ -3,6 +3,9 @@
 import asyncio
 import logging
 import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
@@ -26,17 +29,29 @@ from hydrofix.fusion_center.control import NoAnswerError
 from hydrofix.fusion_center.history import History
 
 STATIC = Path(__file__).with_name("static")
+FAREWELL_S = 0.05
+
+AtEnd = Callable[[Callable[[], None]], None]
 
 
-def serve(brief: Brief) -> None:
+def serve(brief: Brief, at_end: AtEnd) -> None:
+    """`at_end` takes what another thread must call before the process ends."""
     # A refused or broken request is the caller's to see, and must not fill a month's log.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
-    asyncio.run(_run(brief))
+    asyncio.run(_run(brief, at_end))
 
 
-async def _run(brief: Brief) -> None:
+async def _run(brief: Brief, at_end: AtEnd) -> None:
     history = History(brief.database)
     hub = Hub(brief.site, history)
+    loop = asyncio.get_running_loop()
+
+    def farewell() -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(hub.take, {"type": "stopped"})
+        time.sleep(FAREWELL_S)
+
+    at_end(farewell)
     app = Starlette(
         routes=[
             *LiveApi(brief, hub).routes,

@@ -30,6 +30,7 @@ class StoredApi:
             Route("/api/levels", self._levels),
             Route("/api/alerts", self._alerts),
             Route("/api/pings", self._pings),
+            Route("/api/ping_times", self._ping_times),
             Route("/api/boundaries", self._boundaries),
             Route("/api/export", self._export),
         ]
@@ -70,6 +71,10 @@ class StoredApi:
         most = _most(request)
         pings = list(itertools.islice(self._history.pings(self._span(request)), most + 1))
         return JSONResponse({"pings": pings[:most], "more": len(pings) > most})
+
+    def _ping_times(self, request: Request) -> Response:
+        times_s, most = self._history.ping_times_s(self._span(request)), _most(request)
+        return JSONResponse({"pings_s": times_s[:: len(times_s) // most + 1]})
 
     def _boundaries(self, request: Request) -> Response:
         survey = self._history.last_survey(self._span(request)[1])

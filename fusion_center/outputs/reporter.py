@@ -1,5 +1,7 @@
 """Which fixes an output reports, with no sockets."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 from hydrofix.core.site_watch import Output
@@ -8,28 +10,38 @@ from hydrofix.fusion_center.lookout import LULL_S
 from hydrofix.fusion_center.outputs import cot, nmea
 from hydrofix.fusion_center.plan import Plan
 
+Message = dict[str, Any]
+
 
 class Reporter:
-    def __init__(self, output: Output, plan: Plan) -> None:
+    def __init__(self, output: Output, plan: Plan, earlier: Iterable[Message] = ()) -> None:
+        """A receiver may still show a vessel from `earlier` fixes, and is told if it is lost."""
         self._output, self._plan = output, plan
-        self._reported: dict[str, Any] | None = None
-        self._reported_s = self._placed_s = 0.0
+        self._shown = next((fix for fix in reversed([*earlier]) if "lat" in fix), None)
+        self._placed_s = parse_time(self._shown["time"]) if self._shown else 0.0
+        self._reported_s = -math.inf
 
-    def report(self, fix: dict[str, Any]) -> bytes | None:
-        """What to send for a fix of the feed, if anything."""
-        time_s, interval_s = parse_time(fix["time"]), self._output.interval_s
-        if fix["position_m"] is None:
-            if self._reported is None or abs(time_s - self._placed_s) <= LULL_S:
-                return None
-            lost, self._reported = self._reported | {"time": fix["time"]}, None
-            return self._written(lost, lasts_s=0)
-        self._placed_s = time_s
-        if self._reported and abs(time_s - self._reported_s) < interval_s - 1e-3:
+    def report(self, message: Message) -> bytes | None:
+        """What to send for a message of the stream, if anything."""
+        if message["type"] == "stopped":
+            return self._lose({})
+        if message["type"] != "fix":
             return None
-        self._reported, self._reported_s = fix, time_s
-        return self._written(fix, lasts_s=interval_s + LULL_S)
+        time_s, interval_s = parse_time(message["time"]), self._output.interval_s
+        if message["position_m"] is None:
+            is_lost = abs(time_s - self._placed_s) > LULL_S
+            return self._lose({"time": message["time"]}) if is_lost else None
+        self._placed_s = time_s
+        if abs(time_s - self._reported_s) < interval_s - 1e-3:
+            return None
+        self._shown, self._reported_s = message, time_s
+        return self._written(message, lasts_s=interval_s + LULL_S)
 
-    def _written(self, fix: dict[str, Any], lasts_s: float) -> bytes:
+    def _lose(self, changes: Message) -> bytes | None:
+        shown, self._shown, self._reported_s = self._shown, None, -math.inf
+        return self._written(shown | changes, lasts_s=0) if shown else None
+
+    def _written(self, fix: Message, lasts_s: float) -> bytes:
         if self._output.format == "nmea":
             return nmea.target_sentence(fix, self._plan.name, lost=not lasts_s)
         return cot.event(fix, self._plan, lasts_s)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hydrofix.core.contract import LONGEST_PAUSE_S
+from hydrofix.core.contract import LONGEST_PAUSE_S, MIN_NODES
 from hydrofix.core.frames import FRAME_S, Frames
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.tracking.steps import Observer, Step, Steps
@@ -10,6 +10,9 @@ from hydrofix.fusion_center.tracking.steps import Observer, Step, Steps
 MIN_DEADLINE_S = 0.75
 """Longer than a card's warm-up. It is only ever reached when a node fails."""
 MAX_DEADLINE_S = 3.0
+STALL_DEADLINE_S = 5.0
+"""On a rough link, for a step that too few nodes have reached: closing it would give no fix."""
+ROUGH_DELAY_S = 0.3
 MAX_EARLY_S = 1.0
 DELAY_DECAY = 0.98
 """The share of the worst recent delay that is remembered after each step."""
@@ -27,12 +30,13 @@ class Aligner:
         delay_s = now_s - frames.end * FRAME_S
         if delay_s < -MAX_EARLY_S:
             return len(frames.records)
-        if delay_s < MAX_DEADLINE_S and frames.end > self._reached.get(node, 0):
+        is_new = frames.first >= (reached := self._reached.get(node, 0))
+        if delay_s < STALL_DEADLINE_S and frames.end > reached:
             self._reached[node] = frames.end
             self._awaited.add(node)
-            self._delay_s = max(self._delay_s, delay_s)
+            self._delay_s = max(self._delay_s, min(delay_s, MAX_DEADLINE_S))
         usable = frames.within(self._next * self._steps.size, frames.end)
-        self._steps.add(node, usable)
+        self._steps.add(node, usable, may_repeat=not is_new)
         return len(frames.records) - len(usable.records)
 
     def close_steps(self, now_s: float) -> Iterator[Step]:
@@ -41,7 +45,7 @@ class Aligner:
         while True:
             end = (self._next + 1) * self._steps.size
             behind = {node for node in self._awaited if self._reached[node] < end}
-            if (behind or not self._awaited) and now_s < self.deadline_s:
+            if (behind or not self._awaited) and now_s < self._deadline_s(behind):
                 return
             # When all fall silent at once, the first to return must not close a step alone.
             if behind != self._awaited:
@@ -50,10 +54,12 @@ class Aligner:
             self._next += 1
             yield self._steps.close(self._next - 1)
 
-    @property
-    def deadline_s(self) -> float:
+    def _deadline_s(self, behind: set[int]) -> float:
         """When the next step closes at the latest."""
         patience_s = min(max(1.5 * self._delay_s, MIN_DEADLINE_S), MAX_DEADLINE_S)
+        is_stalled = len(self._awaited) - len(behind) < MIN_NODES <= len(self._awaited)
+        if is_stalled and self._delay_s > ROUGH_DELAY_S:
+            patience_s = STALL_DEADLINE_S
         return self._steps.end_s(self._next) + patience_s
 
     def _follow_clock(self, now_s: float) -> None:

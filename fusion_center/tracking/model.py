@@ -30,7 +30,7 @@ class Model:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._network = network = Network(path, Contract, "train")
-        self.contract = network.contract
+        self.contract, self.digest = network.contract, network.digest
         nodes, state = len(self.contract.nodes_m), network.input_shapes.get("state", ())
         if not all(isinstance(size, int) for size in state):
             raise network.breach(f"its state has no fixed shape, but {state}")

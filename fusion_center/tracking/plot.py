@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import matplotlib as mpl
 import numpy as np
@@ -25,7 +25,7 @@ NAMES_AS_TEXT = mpl.rc_context({"text.parse_math": False})
 
 
 @NAMES_AS_TEXT
-def plot_track(fixes: Sequence[Fix], plan: Plan, path: Path) -> None:
+def plot_track(fixes: Sequence[Fix], plan: Plan, path: Path | BinaryIO) -> None:
     figure, axes = _figure(["status", "reach", "speed"])
     _draw_site(axes["plan"], plan)
     _draw_fixes(axes["plan"], fixes)
@@ -49,7 +49,9 @@ def plot_track(fixes: Sequence[Fix], plan: Plan, path: Path) -> None:
 
 
 @NAMES_AS_TEXT
-def plot_score(fixes: Sequence[Fix], true_m: Floats, plan: Plan | None, path: Path) -> None:
+def plot_score(
+    fixes: Sequence[Fix], true_m: Floats, plan: Plan | None, path: Path | BinaryIO
+) -> None:
     """The truth is (fixes, 2), and NaN where there was no vessel."""
     figure, axes = _figure(["error", "spread"])
     if plan:
@@ -106,8 +108,9 @@ def _draw_fixes(axes: Axes, fixes: Sequence[Fix]) -> None:
 def _draw_series(axes: Axes, fixes: Sequence[Fix], values: Floats, unit: str, **style: Any) -> None:
     axes.plot(_times(fixes), values, ".", ms=3, **style)
     axes.set_ylabel(unit)
-    axes.update_datalim([(axes.dataLim.x0, 0)], updatex=False)
-    axes.autoscale_view()
+    axes.plot(_times(fixes), np.zeros(len(fixes)), ls="")  # the axes span this, even with no value
+    if np.isnan(values).all():
+        axes.set_ylim(0, 1)
 
 
 def _label_times(axes: Axes) -> None:
@@ -116,7 +119,7 @@ def _label_times(axes: Axes) -> None:
     axes.set_xlabel("UTC")
 
 
-def _save(figure: Figure, plan: Axes, path: Path) -> None:
+def _save(figure: Figure, plan: Axes, path: Path | BinaryIO) -> None:
     plan.set(xlabel="east (m)", ylabel="north (m)")
     plan.set_aspect("equal", "datalim")
     plan.legend(loc="upper center", bbox_to_anchor=(0.5, -0.09), ncols=5, frameon=False)

@@ -24,7 +24,7 @@ def read_fixes(lines: Iterable[bytes], source: Path) -> Iterator[Fix]:
     for number, line in enumerate(lines, start=1):
         try:
             if line.strip() and "status" in (fields := json.loads(line)):
-                yield _fix_from(fields)
+                yield fix_from(fields)
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UserError(
                 f"{source}, line {number}, is not a fix. Give the JSON Lines that `hydrofix track` "
@@ -32,7 +32,7 @@ def read_fixes(lines: Iterable[bytes], source: Path) -> Iterator[Fix]:
             ) from None
 
 
-def _fix_from(fields: dict[str, Any]) -> Fix:
+def fix_from(fields: dict[str, Any]) -> Fix:
     time_s, status = parse_time(fields["time"]), Status(fields["status"])
     if status is not Status.TRACKING:
         return Fix(time_s, status, fields.get("nodes", 0))

@@ -37,13 +37,15 @@ class Steps:
         self._has_tone = site.tone_hz is not None
         self._open: dict[int, Records] = {}
 
-    def add(self, node: int, frames: Frames) -> None:
+    def add(self, node: int, frames: Frames, may_repeat: bool = False) -> None:
+        """A frame that may have come before only fills a hole."""
         if not len(frames.records):
             return
         for step, place, records in frames.split(self.size):
             if step not in self._open:
                 self._open[step] = np.zeros(self._shape, RECORD)
-            self._open[step][node, place] = records
+            slots = self._open[step][node, place]
+            slots[:] = np.where(slots["flags"], slots, records) if may_repeat else records
 
     def close(self, step: int) -> Step:
         records = self._open.pop(step, None)

@@ -1,9 +1,9 @@
 """The tracker: levels in, a fix out, with the LSTM's state kept between steps."""
 
+import logging
 import math
 from collections.abc import Collection, Mapping
 from os import PathLike
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,8 +17,11 @@ from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.tracking.fix import Fix, Reason, Status
 from hydrofix.fusion_center.tracking.habits import Habits
+from hydrofix.fusion_center.tracking.memory import Memory
 from hydrofix.fusion_center.tracking.model import Estimate, load_model
 from hydrofix.fusion_center.tracking.motion import Motion
+
+log = logging.getLogger(__name__)
 
 DEAF = (
     "it is far quieter than the sea, and is left out. Check its hydrophone, its calibration, and "
@@ -33,15 +36,6 @@ DOUBTS = {
     Scene.CROWDED: Reason.CROWDED,
     Scene.UNCALIBRATED: Reason.UNCALIBRATED,
 }
-
-
-class Memory(NamedTuple):
-    time_s: float
-    state: Floats
-    habits: Habits
-    motion: Motion = Motion()
-    placed_s: float = -math.inf
-    """When `motion` last took a position."""
 
 
 class Tracker:
@@ -66,6 +60,13 @@ class Tracker:
     def reset(self) -> None:
         """Start a new track."""
         self.memory = None
+
+    def resume(self, packed: bytes, now_s: float) -> None:
+        """Go on from a stored memory, if this model wrote it a short while ago."""
+        memory = Memory.unpacked(packed, self.model.digest)
+        if memory and abs(now_s - memory.time_s) <= self.model.contract.longest_pause_s:
+            self.memory = memory
+            log.info("The tracker goes on from %.0f s ago.", now_s - memory.time_s)
 
     def step(
         self,

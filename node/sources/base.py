@@ -1,12 +1,23 @@
 """The contract that a card, a file and the bridge all meet."""
 
+from pathlib import Path
 from typing import Protocol
 
 from hydrofix.core.blocks import Block
+from hydrofix.core.site import Site
 from hydrofix.core.sockets import Socket
 
 Heard = list[tuple[str, Block]]
 """Blocks of one channel, each with its node's id, in time order for each node."""
+
+
+class WedgedError(Exception):
+    """PortAudio hangs on the card, and only a new process can open it again."""
+
+
+def state_folder(site: Site, node_id: str, kind: str) -> Path:
+    """Each kind of source has its own, so that a rehearsal's frames never pass for the sea's."""
+    return site.folder / "state" / kind / node_id
 
 
 class Source(Protocol):

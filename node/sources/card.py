@@ -4,10 +4,12 @@ import atexit
 import math
 import socket
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hydrofix.core.arrays import Samples
@@ -15,13 +17,18 @@ from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S
 from hydrofix.core.sound_card import find_device, list_devices_again, portaudio
+from hydrofix.node.mixer import Mixer
 from hydrofix.node.projector import BUFFER_S, Projector
-from hydrofix.node.sources.base import Heard
+from hydrofix.node.sources.base import Heard, WedgedError
 from hydrofix.node.sources.sample_clock import SampleClock
 
 USUAL_RATE_HZ = 48_000
-WATCH_S = 1.0
+WATCH_S = 0.5
 STALL_S = 3
+ZEROS_S = 20
+"""No working card gives only zeros, and some recover when they are opened again."""
+SAMPLES_CHECKED = 64
+WEDGED_S = 15
 QUEUED_BLOCKS = 250
 
 
@@ -34,8 +41,10 @@ class CardSource:
         rate_hz: int | None,
         clock: Clock,
         projector: Projector | None = None,
+        gains_path: Path | None = None,
     ) -> None:
-        """Channels count from 0."""
+        """Channels count from 0. `gains_path` is where the mixer's gains are kept."""
+        self._gains_path = gains_path
         self._name, self._clock, self._projector = name, clock, projector
         self._columns = dict(zip(node_ids, channels, strict=True))
         self._sounddevice = portaudio()
@@ -44,7 +53,8 @@ class CardSource:
         self._timing = SampleClock(self.rate_hz)
         self._queue: deque[tuple[Samples, float, bool]] = deque()
         self._lost = False
-        self._delivered = 0
+        self._delivered = self._sounded = 0
+        self._turned_s = time.monotonic()
         self._alarm, self._bell = socket.socketpair()
         self._alarm.setblocking(False)
         self._bell.setblocking(False)
@@ -60,8 +70,11 @@ class CardSource:
     def read(self) -> Heard:
         with suppress(BlockingIOError):
             self._alarm.recv(4096)
+        if self.fault and time.monotonic() - self._turned_s > WEDGED_S:
+            raise WedgedError
         heard = []
         while self._queue:
+            self._sounded += bool(self._queue[0][0][:SAMPLES_CHECKED].any())
             for block in self._timing.stamp(*self._queue.popleft()):
                 channels = block.by_channel()
                 heard += [(node_id, channels[column]) for node_id, column in self._columns.items()]
@@ -105,6 +118,8 @@ class CardSource:
 
     def _open(self) -> Any:
         device, channels = self._device(), max(self._columns.values()) + 1
+        if self._gains_path:
+            Mixer(device["name"]).hold(self._gains_path)
         kind = partial(self._sounddevice.InputStream, channels=channels, callback=self._on_audio)
         if self._projector and self._projector.attach(device["index"], self.rate_hz):
             kind = partial(
@@ -138,24 +153,31 @@ class CardSource:
             self._closers.append(threading.Thread(target=stream.close, daemon=True))
             self._closers[-1].start()
             self._closers[-1].join(WATCH_S)
+            if self._closing.is_set():
+                return
             self._lost = True
             stream = self._reopen()
             self.fault = None
 
     def _watch(self, stream: Any) -> None:
-        """Returns when the stream has ended, or delivers nothing though it claims to be active."""
-        delivered, quiet_s = self._delivered, 0.0
-        while not self._closing.wait(WATCH_S) and stream.active and quiet_s < STALL_S:
+        """Returns when the stream has ended, or delivers nothing, or nothing but zeros."""
+        delivered, sounded, quiet_s, zeros_s = self._delivered, self._sounded, 0.0, 0.0
+        while not self._closing.wait(WATCH_S) and stream.active:
             quiet_s = quiet_s + WATCH_S if self._delivered == delivered else 0.0
-            delivered = self._delivered
+            zeros_s = zeros_s + WATCH_S if self._sounded == sounded else 0.0
+            delivered, sounded, self._turned_s = self._delivered, self._sounded, time.monotonic()
+            if quiet_s >= STALL_S or zeros_s >= ZEROS_S:
+                return
 
     def _reopen(self) -> Any:
-        while not self._closing.wait(WATCH_S):
+        while True:
             with suppress(UserError, self._sounddevice.PortAudioError):
                 if not self._is_stuck():
+                    self._turned_s = time.monotonic()
                     list_devices_again()
                 return self._open()
-        return None
+            if self._closing.wait(WATCH_S):
+                return None
 
     def _is_stuck(self) -> bool:
         self._closers = [closer for closer in self._closers if closer.is_alive()]

@@ -1,20 +1,23 @@
 """Recordings played in real time, as if the hydrophones were hearing them now."""
 
 import fcntl
-import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
-from hydrofix.core.blocks import Block
 from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
-from hydrofix.core.frames import FRAME_S
 from hydrofix.core.recordings import Recording, find_recordings
 from hydrofix.core.site import Site
-from hydrofix.core.takes import Take, assign_recordings, owners_of, single_take, span_s
+from hydrofix.core.takes import (
+    Take,
+    assign_recordings,
+    merged_blocks,
+    owners_of,
+    single_take,
+    span_s,
+)
 from hydrofix.node.sources.base import Heard
 
 REPLAY_FILE = ".replay"
@@ -45,9 +48,7 @@ class FileSource:
         shift_s = (
             self._agree_shift_s(site, first_s, last_s) if start_s is None else start_s - first_s
         )
-        self._blocks = heapq.merge(
-            *(_restamped(take, shift_s) for take in takes), key=lambda heard: heard[1].end_s
-        )
+        self._blocks = merged_blocks(takes, shift_s)
         self._next = next(self._blocks, None)
 
     def wait_s(self) -> float:
@@ -112,9 +113,3 @@ def _choose_takes(
             "Put each node's id in the names of its files."
         )
     return takes
-
-
-def _restamped(take: Take, shift_s: float) -> Iterator[tuple[str, Block]]:
-    for block in take.blocks(FRAME_S):
-        channels = replace(block, start_s=block.start_s + shift_s).by_channel()
-        yield from zip(take.node_ids, channels, strict=True)

@@ -9,6 +9,7 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
+from pynmeagps import NMEAReader
 from takproto.functions import xml2message
 
 from support.processes import HYDROFIX, refusal, wait_until
@@ -60,12 +61,14 @@ def test_a_plotter_tak_and_a_terminal_follow_the_vessel(site, start, tmp_path):
         start("node", site.folder, "--id", TEN, "--sim")
         start("sim", site.folder, "--scenario", tmp_path / "moored.toml")
         dialled = stack.enter_context(socket.create_connection(("127.0.0.1", port), 30))
+        dialled.shutdown(socket.SHUT_WR)
+        sentences = stack.enter_context(dialled.makefile("rb"))
         plotter.settimeout(30)
         server.settimeout(30)
 
         true = site.local_frame.to_degrees(70, 70)
         assert true != pytest.approx(SOUTH_WEST, abs=5e-4)
-        for sentence in (plotter.recv(100), dialled.makefile("rb").readline()):
+        for sentence in (plotter.recv(100), sentences.readline()):
             assert plotted_at(sentence) == pytest.approx(true, abs=5e-4)
         for _ in ("first", "after the server has hung up"):
             with server.accept()[0] as connection:
@@ -86,6 +89,7 @@ def test_a_plotter_tak_and_a_terminal_follow_the_vessel(site, start, tmp_path):
         shown.clear()
         fusion.interrupt()
         wait_until(lambda: shows("STALE"))
+        assert NMEAReader.parse(sentences.readlines()[-1]).status == "L"
 
 
 def test_an_output_needs_a_site_on_the_globe(site):

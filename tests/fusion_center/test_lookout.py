@@ -36,9 +36,7 @@ def spells(alerts):
 
 
 def test_a_vessel_appears_crosses_a_zone_between_two_fixes_and_is_lost(plan):
-    alerts = watch(
-        Lookout(plan, [], START_S), range(60), lambda s: (7 * s, 0) if 5 <= s < 30 else None
-    )
+    alerts = watch(Lookout(plan), range(60), lambda s: (7 * s, 0) if 5 <= s < 30 else None)
     assert spells(alerts) == [
         ("vessel_appeared", 5, 29),
         ("zone_entered", 15, 15),
@@ -51,7 +49,7 @@ def test_a_vessel_appears_crosses_a_zone_between_two_fixes_and_is_lost(plan):
 
 
 def test_a_lone_fix_or_a_blink_raises_nothing(plan):
-    lookout = Lookout(plan, [], START_S)
+    lookout = Lookout(plan)
     assert (
         watch(lookout, range(40), lambda s: (100.5, 0) if s == 3 else None, lambda s: s == 9) == []
     )
@@ -61,27 +59,39 @@ def test_a_vessel_on_a_zones_edge_and_a_flapping_node_raise_one_alert_each(plan)
     def flickering(second):
         return (100.5 - 3 * (second % 4), 0) if second % 7 < 4 else None
 
-    alerts = watch(Lookout(plan, [], START_S), range(300), flickering, lambda s: s % 9 < 3)
+    alerts = watch(Lookout(plan), range(300), flickering, lambda s: s % 9 < 3)
     assert sorted(a.kind for a in alerts) == ["node_failed", "vessel_appeared", "zone_entered"]
 
 
 def test_a_restart_raises_nothing_again_and_ends_what_is_over(plan):
-    first = Lookout(plan, [], START_S)
+    first = Lookout(plan)
     before = watch(first, range(5), lambda _: (0, 0), lambda _: True)
-    second = Lookout(plan, before, START_S + 100)
+    (second := Lookout(plan)).resume(before, fix_at(4, (0, 0)), START_S + 4, START_S + 20)
     assert second.unacknowledged == 2
-    second.acknowledge([before[1].id, 99], START_S + 100)
-    after = watch(second, range(100, 130), failed_at=lambda _: True)
+    second.acknowledge([before[1].id, 99], START_S + 20)
+    after = watch(second, range(20, 50), failed_at=lambda _: True)
     assert spells(after) == [
         ("node_failed", 0, None),
-        ("vessel_appeared", 0, 100),
-        ("vessel_lost", 100, 100),
+        ("vessel_appeared", 0, 4),
+        ("vessel_lost", 100, 4),
     ]
-    assert (after[0].acknowledged_s, after[2].id, second.unacknowledged) == (START_S + 100, 3, 2)
+    assert (after[0].acknowledged_s, after[2].id, second.unacknowledged) == (START_S + 20, 3, 2)
+
+
+def test_after_a_long_stop_the_old_vessel_was_lost_when_last_seen_and_a_vessel_is_new(plan):
+    before = watch(Lookout(plan), range(5), lambda _: (7, 0))
+    (second := Lookout(plan)).resume(before, fix_at(4, (7, 0)), START_S + 4, START_S + 9000)
+    after = watch(second, range(9000, 9005), lambda _: (0, 0))
+    assert spells(after) == [
+        ("vessel_appeared", 0, 4),
+        ("vessel_lost", 4, 4),
+        ("vessel_appeared", 9000, None),
+    ]
+    assert after[1].east_m == 7
 
 
 def test_only_so_many_alerts_are_held(plan):
-    lookout = Lookout(plan, [], START_S)
+    lookout = Lookout(plan)
     seconds = (20 * spell + s for spell in range(REMEMBERED_ALERTS + 50) for s in (0, 2, 15))
     assert len(watch(lookout, seconds, failed_at=lambda s: s % 20 < 3)) == REMEMBERED_ALERTS + 50
     assert lookout.unacknowledged == REMEMBERED_ALERTS

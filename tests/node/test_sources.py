@@ -18,6 +18,7 @@ from hydrofix.node.sources.bridge import BridgeSource
 from hydrofix.node.sources.card import CardSource
 from hydrofix.node.sources.files import FileSource
 from hydrofix.sim_bridge import to_nodes
+from hydrofix.sim_bridge.beats import Beat, paced
 from support.processes import wait_until
 
 RATE_HZ = 8000
@@ -29,7 +30,7 @@ def played_live(deliver):
     def play():
         start_s = time.time()
         blocks = (Block(start_s + n * 0.04, RATE_HZ, part) for n, part in enumerate(parts))
-        for block in to_nodes.paced(blocks, start_s, speed=1):
+        for block in paced(blocks, start_s, speed=1):
             deliver(block)
 
     parts, player = np.split(AUDIO, 25), threading.Thread(target=play)
@@ -91,7 +92,9 @@ def source(request, site, tmp_path, card, monkeypatch):
             bridge = stack.enter_context(closing(to_nodes.Bridge(site)))
             opened = BridgeSource(site, IDS, Clock())
             assert bridge.await_nodes() == 2
-            stack.callback(played_live(lambda block: bridge.publish(block, None)).join)
+            stack.callback(
+                played_live(lambda block: bridge.publish(Beat.of(block, site.node_ids))).join
+            )
         yield stack.enter_context(closing(opened))
 
 

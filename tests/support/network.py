@@ -7,13 +7,13 @@ from contextlib import AbstractContextManager, closing
 
 import numpy as np
 
-from hydrofix.core import sockets
+from hydrofix.core.feed import subscribe_to_feed
 from hydrofix.core.frames import RECORD
 
 
 class Feed(AbstractContextManager):
     def __init__(self, site):
-        self._socket = sockets.subscribe(site.network.feed_host, site.network.feed_port, b"")
+        self._socket = subscribe_to_feed(site)
 
     def __exit__(self, *_):
         self._socket.close()

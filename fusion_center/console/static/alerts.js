@@ -47,16 +47,19 @@ export class Alerts {
     $("banner-button").onclick = () => this.#acknowledge([newest]);
     $("acknowledge-all").onclick = () => this.#acknowledge(unseen);
     $("acknowledge-all").disabled = !newest;
-    if (!$("alerts").hidden) this.#list(unseen.length);
+    if (!$("alerts").hidden) this.#list(unseen);
   }
 
   #list(unseen) {
     const current = new Map(this.live.alerts.map((alert) => [alert.id, alert]));
     const span = this.timeline.timeS !== null && this.timeline.overview;
-    const alerts = span ? span.alerts.map((alert) => current.get(alert.id) ?? alert) : [...current.values()];
-    const shown = alerts.sort((a, b) => b.id - a.id).slice(0, LISTED);
-    const counts = span ? `${counted(alerts.length, "alert")} in this span.` : alerts.length ? `${unseen || "None"} unacknowledged.` : "No alerts.";
-    write($("alerts-summary"), counts + (shown.length < alerts.length ? ` The latest ${LISTED} are listed.` : ""));
+    // Whatever "Acknowledge all" would clear is listed, and first, even during a replay.
+    const others = span ? span.alerts.map((alert) => current.get(alert.id) ?? alert) : current.values();
+    const alerts = [...new Set([...unseen, ...others])];
+    const shown = alerts.sort((a, b) => !b.acknowledged - !a.acknowledged || b.id - a.id).slice(0, LISTED);
+    const inSpan = span ? ` ${counted(span.alerts.length, "alert")} in this span.` : "";
+    const counts = alerts.length ? `${unseen.length || "None"} unacknowledged.${inSpan}` : "No alerts.";
+    write($("alerts-summary"), counts + (shown.length < alerts.length ? ` The first ${LISTED} are listed.` : ""));
     const listed = JSON.stringify([shown, shown.map((alert) => this.#when(alert))]);
     if (listed === this.#listed) return;
     this.#listed = listed;

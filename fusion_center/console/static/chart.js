@@ -114,7 +114,7 @@ export class Chart {
 
   #drawNodes(healths, chosen) {
     const paint = this.paint;
-    const labelled = [];
+    const marks = [];
     for (const { id, position_m: metres } of this.nodes) {
       const [x, y] = this.#pixel(metres);
       const state = healths.get(id)?.state ?? "waiting";
@@ -126,10 +126,13 @@ export class Chart {
       if (state === "failed") {
         paint.line([[x - 3, y - 3], [x + 3, y + 3], null, [x - 3, y + 3], [x + 3, y - 3]], { stroke: "paper", width: 2 });
       }
-      const isCrowded = labelled.some(([left, top]) => Math.abs(left - x) < 16 + 7 * id.length && Math.abs(top - y) < 13);
-      if (isCrowded && state === "healthy" && id !== chosen) continue;
+      marks.push({ id, x, y, state, urgency: 2 * (id === chosen) + (state !== "healthy") });
+    }
+    const labelled = [];
+    for (const { id, x, y, state } of marks.sort((a, b) => b.urgency - a.urgency)) {
+      if (labelled.some(([left, top]) => Math.abs(left - x) < 12 + 7.5 * id.length && Math.abs(top - y) < 13)) continue;
       labelled.push([x, y]);
-      paint.text(id, [x + 11, y - 9], { fill: state === "healthy" ? "ink" : state, font: "600 12px", halo: "covered" });
+      paint.text(id, [x + 9, y - 11], { fill: state === "healthy" ? "ink" : state, font: "600 12px", halo: "covered" });
     }
   }
 

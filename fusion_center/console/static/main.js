@@ -58,7 +58,7 @@ async function fetchSite() {
 
 function run(site) {
   const live = new Live(site);
-  const replay = new Replay(site);
+  const replay = new Replay(site, live);
   const timeline = new Timeline(site, live);
   const [chart, nodes, pings, alerts] = [new Chart(site), new Nodes(site), new Pings(site, live), new Alerts(site, live, timeline)];
   const openedMs = performance.now();

@@ -5,7 +5,7 @@ import { $, kept, make, redraw, write } from "./page.js";
 import { Painter, multiples, roundStep, scale } from "./paint.js";
 import { NOTHING, duration, figure, iso, seconds, sentence } from "./words.js";
 
-const UNHEARD_S = 0.9; // a node sends five times a second
+const UNHEARD_S = 1; // a node sends at least that often
 const HIGH_SHARE = 0.02;
 const LONGEST_GAP_S = 10;
 const AXES = { left: 30, bottom: 16 };
@@ -14,11 +14,14 @@ export class Nodes {
   chosen = kept.get("node");
 
   constructor(site) {
+    const isLong = site.nodes.some(({ id }) => id.length > 5); // then each id gets a line of its own
     this.rows = site.nodes.map(({ id }) => {
       const cells = Array.from({ length: 6 }, (_, n) => make("td", { className: n < 5 ? "figure" : "" }));
       const [spark, fault] = [make("canvas"), make("td", { className: "fault", colSpan: 8 })];
-      const figures = make("tr", {}, make("td", { className: "name" }, id), make("td", {}, spark), ...cells);
-      const body = make("tbody", { tabIndex: 0 }, figures, make("tr", {}, fault));
+      const name = make("td", { className: "name" }, id);
+      const heading = isLong ? [make("tr", {}, Object.assign(name, { colSpan: 8 }))] : [];
+      const lead = [...(isLong ? [] : [name]), make("td", { colSpan: isLong ? 2 : 1 }, spark)];
+      const body = make("tbody", { tabIndex: 0 }, ...heading, make("tr", {}, ...lead, ...cells), make("tr", {}, fault));
       body.dataset.node = id;
       body.onclick = () => this.#choose(id);
       body.onkeydown = ({ key }) => key === "Enter" && this.#choose(id);

@@ -18,15 +18,15 @@ export class Replay {
   #survey = null;
   #loading = false;
 
-  constructor(site) {
-    this.site = site;
+  constructor(site, live) {
+    Object.assign(this, { site, live });
   }
 
   /** Returns null until the moment has loaded. `aheadS` is how far past it to load. */
   pictureAt(timeS, aheadS) {
     const window = this.#window;
     const isLoaded = window && window.firstS <= timeS && timeS <= window.lastS;
-    if (!isLoaded || window.lastS - timeS < aheadS / 4) this.#load(() => this.#loadWindow(timeS, aheadS));
+    if (!isLoaded || window.wantedS - timeS < aheadS / 4) this.#load(() => this.#loadWindow(timeS, aheadS));
     if (!isLoaded) return null;
     // The survey in force changes only where a ping falls, so most moments need no request.
     const ping = window.pingsS.findLast((pingS) => pingS <= timeS) ?? `before ${window.firstS}`;
@@ -63,16 +63,17 @@ export class Replay {
   }
 
   async #loadWindow(timeS, aheadS) {
-    const [firstS, lastS] = [timeS - 60, timeS + aheadS];
+    const [firstS, wantedS] = [timeS - 60, timeS + aheadS];
+    // What has yet to happen must be loaded when it is reached, and not be taken for an outage.
+    const lastS = timeS - 5 < this.live.timeS ? Math.min(wantedS, Math.max(this.live.timeS - 1, timeS)) : wantedS;
     const since = (beforeS) => ({ from: firstS - beforeS, to: lastS + 1, most: 8000 });
-    const [{ fixes, slice_s: sliceS }, levels, { pings }, { alerts }] = await Promise.all([
+    const [{ fixes, slice_s: sliceS }, levels, { pings_s: pingsS }, { alerts }] = await Promise.all([
       get("fixes", since(this.site.trail_fixes * this.site.step_s)),
       get("levels", since(LEVELS_S)),
-      get("pings", since(0)),
+      get("ping_times", since(0)),
       get("alerts", since(0)),
     ]);
-    const pingsS = pings.filter((ping) => ping.boundaries).map((ping) => seconds(ping.time));
-    this.#window = { firstS, lastS, sliceS, levels, pingsS, alerts, fixes: fixes.map(timed), series: asSeries(levels) };
+    this.#window = { firstS, lastS, wantedS, sliceS, levels, pingsS, alerts, fixes: fixes.map(timed), series: asSeries(levels) };
   }
 
   async #loadSurvey(ping, timeS) {

@@ -16,7 +16,7 @@ const BAR = { top: 8, height: 16 };
 export class Timeline {
   /** The moment that is replayed, or null while live. */
   timeS = null;
-  /** {from, to, sliceS, fixes, alerts} */
+  /** {from, to, sliceS, fixes, alerts, pingsS} */
   overview = null;
   problem = null;
   #playedS = null;
@@ -85,9 +85,11 @@ export class Timeline {
       const span = await wanted;
       if (!span) return;
       const { from, to } = span;
-      const [thinned, { alerts }] = await Promise.all([get("fixes", { from, to, most: SLICES }), get("alerts", { from, to })]);
+      const [thinned, { alerts }, { pings_s: pingsS }] = await Promise.all(
+        ["fixes", "alerts", "ping_times"].map((path) => get(path, { from, to, most: SLICES })),
+      );
       if (request !== this.#latestRequest) return;
-      this.overview = { from, to, sliceS: thinned.slice_s, fixes: thinned.fixes.map(timed), alerts };
+      this.overview = { from, to, sliceS: thinned.slice_s, fixes: thinned.fixes.map(timed), alerts, pingsS };
       this.problem = null;
     } catch (error) {
       this.problem = error.message;
@@ -130,7 +132,7 @@ export class Timeline {
     const paint = new Painter($("overview"));
     paint.boxes([[0, BAR.top, paint.width, BAR.height]], { stroke: "rule" });
     if (!this.overview) return;
-    const { from, to, sliceS, fixes, alerts } = this.overview;
+    const { from, to, sliceS, fixes, alerts, pingsS } = this.overview;
     Object.assign($("scrub"), { min: from, max: to, value: this.timeS ?? to, ariaValueText: dateAndTime(this.timeS ?? to) });
 
     const x = scale(from, to, 0, paint.width);
@@ -139,6 +141,7 @@ export class Timeline {
       const spells = fixes.filter((fix) => fix.status === status);
       paint.boxes(spells.map((fix) => [x(fix.timeS) - width / 2, BAR.top, width, BAR.height]), { fill, alpha: status === "no_target" ? 1 : 0.6 });
     }
+    paint.boxes(pingsS.map((timeS) => [x(timeS) - 1, BAR.top + BAR.height - 6, 2, 6]), { fill: "wall" });
     for (const alert of alerts) {
       paint.boxes([[x(seconds(alert.time)) - 1, 1, 2, 5]], { fill: alert.kind === "node_failed" ? "failed" : "degraded" });
     }

@@ -3,7 +3,8 @@
 import { $, kept, redraw } from "./page.js";
 
 const SCALES = [0.002, 20_000]; // pixels per metre
-const MARGIN = 54;
+const MARGINS = [80, 50]; // to each side, and above and below
+const TOOLS_SHIFT = 34; // the buttons and the labels lie to the right
 const KEY_PANS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 export class Viewport {
@@ -44,8 +45,9 @@ export class Viewport {
       const [[west, east], [south, north]] = [0, 1].map((axis) =>
         [Math.min, Math.max].map((end) => end(...points.map((point) => point[axis]))),
       );
-      const fits = [east - west, north - south].map((size, axis) => (2 * Math.max(this.middle[axis] - MARGIN, 20)) / (size || 1));
-      Object.assign(this.view, { east: (west + east) / 2, north: (south + north) / 2, scale: Math.min(...fits) });
+      const fits = [east - west, north - south].map((size, axis) => (2 * Math.max(this.middle[axis] - MARGINS[axis], 20)) / (size || 1));
+      const scale = Math.min(...fits);
+      Object.assign(this.view, { east: (west + east) / 2 + TOOLS_SHIFT / scale, north: (south + north) / 2, scale });
     }
     if (this.view.following && vessel) [this.view.east, this.view.north] = vessel;
     $("follow").ariaPressed = this.view.following;

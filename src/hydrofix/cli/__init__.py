@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from hydrofix.cli import demo, export, live, pings, recorded, simulate, sites, watch
+from hydrofix.cli import demo, export, field, live, pings, recorded, simulate, sites, watch
 from hydrofix.core.errors import UserError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     *(demo.demo, sites.init, live.node, live.fusion, watch.watch, export.export, simulate.sim),
     *(recorded.levels, recorded.track, recorded.score, sites.train, sites.calibrate),
     *(pings.ping, pings.boundaries, sites.train_boundaries),
+    *(field.enroll, field.revoke, field.devices, field.doctor),
 ):
     app.command()(command)
 
@@ -65,11 +66,11 @@ def main() -> None:
     try:
         app(prog_name="hydrofix")
     except UserError as error:
-        _fail(str(error))
+        _fail(str(error), error.exit_code)
     except OSError as error:
         _fail(f"{error.filename or 'A file or port'} cannot be used: {error.strerror or error}.")
 
 
-def _fail(message: str) -> None:
+def _fail(message: str, exit_code: int = UserError.exit_code) -> None:
     print(f"hydrofix: {message}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(exit_code)

@@ -2,19 +2,13 @@
 
 import json
 import math
-import signal
-import socket
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from hydrofix.core import sockets
-from hydrofix.core.errors import UserError
+from hydrofix.core.feed import subscribe_to_feed
 from hydrofix.core.keys import Keys
 from hydrofix.core.new_site import create_site
 from hydrofix.core.site import Site
@@ -22,9 +16,9 @@ from hydrofix.core.times import parse_time
 from hydrofix.fusion_center.boundaries.outcome import in_brief
 from hydrofix.fusion_center.console.process import ANNOUNCEMENT
 from hydrofix.fusion_center.console.truth import TruthFollower
+from hydrofix.sim_bridge.processes import Children, free_ports
 
 PING_EVERY_S = 2
-STOP_S = 5
 HARBOUR_ZONE = """
 [[zone]]
 name = "Inner basin"
@@ -33,14 +27,15 @@ corners_m = [[30, 40], [190, 40], [190, 160], [30, 160]]
 
 
 class DemoNetwork:
-    def __init__(self, site: Site, stack: ExitStack) -> None:
-        self.site, network = site, site.network
-        self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._feed = stack.enter_context(
-            sockets.subscribe(network.feed_host, network.feed_port, b"")
-        )
+    def __init__(self, site: Site, seed: int, stack: ExitStack) -> None:
+        self.site = site
+        self._feed = stack.enter_context(subscribe_to_feed(site))
         self._truth = stack.enter_context(closing(TruthFollower(site)))
-        stack.callback(self._stop)
+        self._children = stack.enter_context(closing(Children(site.folder)))
+        self._children.start("fusion", "fusion", site.folder, "--sim")
+        self._children.start("bridge", "sim", site.folder, "--seed", seed)
+        for node_id in site.node_ids:
+            self._children.start(f"node-{node_id}", "node", site.folder, "--id", node_id, "--sim")
 
     @classmethod
     @contextmanager
@@ -50,17 +45,12 @@ class DemoNetwork:
             site = site_on_free_ports(folder, preset, every_s=PING_EVERY_S)
             if preset.lower() == "harbour":
                 site.file.write_text(site.file.read_text("utf-8") + HARBOUR_ZONE, "utf-8")
-            network = cls(site, stack)
-            network._start("fusion", "fusion", "--sim")
-            network._start("bridge", "sim", "--seed", str(seed))
-            for node_id in site.node_ids:
-                network._start(f"node-{node_id}", "node", "--id", node_id, "--sim")
-            yield network
+            yield cls(site, seed, stack)
 
     def results(self, duration_s: float) -> Iterator[dict[str, Any]]:
         """Fixes and walls once the bridge plays, each with the truth, which only joins it here."""
         while True:
-            self._check_children()
+            self._children.check()
             if not self._feed.poll(200):
                 continue
             result = self._truth.beside(in_brief(json.loads(self._feed.recv())))
@@ -76,42 +66,7 @@ class DemoNetwork:
 
     def console_announcement(self) -> str:
         """What the fusion center says of its console, as soon as that can be opened."""
-        while True:
-            self._check_children()
-            for line in (self.site.folder / "fusion.log").read_text().split("\n")[:-1]:
-                if line.startswith(ANNOUNCEMENT):
-                    return line
-            time.sleep(0.05)
-
-    def _start(self, name: str, command: str, *options: str) -> None:
-        program = [sys.executable, "-P", "-m", "hydrofix", "--stop-with-stdin"]
-        with (self.site.folder / f"{name}.log").open("wb") as log:
-            self._children[name] = subprocess.Popen(
-                [*program, command, str(self.site.folder), *options],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-                start_new_session=True,  # so that Ctrl-C reaches each once, from here
-            )
-
-    def _check_children(self) -> None:
-        """Nodes may be killed, to see the tracker cope. The other two are needed."""
-        for name, child in self._children.items():
-            if child.poll() is not None and (child.returncode > 0 or not name.startswith("node-")):
-                said = (self.site.folder / f"{name}.log").read_text().strip().splitlines()
-                raise UserError(f"The demo's {name} has stopped. {' '.join(said[-1:])}")
-
-    def _stop(self) -> None:
-        # A second Ctrl-C, or make passing on the first, must not cut the clean-up short.
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, signal.SIG_IGN)
-        for child in self._children.values():
-            child.terminate()
-        for child in self._children.values():
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(STOP_S)
-            child.kill()
-            child.communicate()
+        return self._children.await_line("fusion", ANNOUNCEMENT)
 
 
 def _beside_walls(result: dict[str, Any], site: Site) -> dict[str, Any]:
@@ -125,11 +80,7 @@ def _beside_walls(result: dict[str, Any], site: Site) -> dict[str, Any]:
 
 
 def site_on_free_ports(folder: Path, preset: str, **changes: float) -> Site:
-    with ExitStack() as stack:
-        ports = {
-            key: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for key in ("port", "feed_port", "bridge_port")
-        }
+    ports = free_ports("port", "feed_port", "bridge_port")
     site = create_site(folder, preset, None, **ports, **changes)
     Keys(site).make_missing()
     return site

@@ -40,7 +40,7 @@ def export(
     from hydrofix.core.times import format_time
     from hydrofix.fusion_center.archive import database_path, is_database
     from hydrofix.fusion_center.history import History, read_span
-    from hydrofix.fusion_center.outputs.export import export
+    from hydrofix.fusion_center.outputs.export import MEDIA_TYPES, export
     from hydrofix.fusion_center.plan import Plan
 
     site = load_site(site_path)
@@ -53,8 +53,11 @@ def export(
     if output and (is_database(output) or output.resolve() == site.file.resolve()):
         raise UserError(f"{output} would be overwritten. Give --output another name.")
     span, stored = read_span(first, end, site.zone), history.span_s()
-    form = form or ("jsonl" if as_json or not output else output.suffix.lstrip("."))
-    text = export(history, Plan.with_any_model(site), span, form.lower(), table.lower())
+    ending = output.suffix.lstrip(".").lower() if output else "jsonl"
+    form = "jsonl" if as_json else (form or ending).lower()
+    if not form or (output and ending in MEDIA_TYPES and ending != form):
+        raise UserError(f"Give {output} an ending, or a --format, that names one format.")
+    text = export(history, Plan.with_any_model(site), span, form, table.lower())
     if stored is None:
         log.warning("%s holds no results yet.", history.path)
     elif stored[1] < span[0] or span[1] <= stored[0]:

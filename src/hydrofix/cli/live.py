@@ -1,5 +1,8 @@
 """Commands of the live network: `node` and `fusion`."""
 
+import logging
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,18 +10,27 @@ import typer
 
 from hydrofix.cli.options import (
     UNTIL_STOPPED,
+    Channels,
     DatabasePath,
+    Ids,
     ModelPath,
     Rate,
     SitePath,
+    chosen_columns,
+    chosen_ids,
+    positive,
     start_time_s,
 )
 from hydrofix.core.errors import UserError
 
+log = logging.getLogger(__name__)
+
+AWAIT_CARD = "--await-card"
+
 
 def node(
     site_path: SitePath,
-    ids: Annotated[str, typer.Option("--id", metavar="ID[,ID…]", help="As in the site file.")],
+    ids: Ids,
     device: Annotated[
         str | None, typer.Option(metavar="NAME", help="Record from the card with this in its name.")
     ] = None,
@@ -27,9 +39,7 @@ def node(
         typer.Option("--file", metavar="AUDIO", help="Play a file or a folder. May be repeated."),
     ] = None,
     sim: Annotated[bool, typer.Option("--sim", help="Listen to `hydrofix sim`.")] = False,
-    channels: Annotated[
-        str | None, typer.Option(metavar="1,2,…", help="Each id's channel of the card or file.")
-    ] = None,
+    channels: Channels = None,
     rate: Rate = None,
     start: Annotated[
         str | None, typer.Option(metavar="TIME", help="When to begin playing --file.")
@@ -39,13 +49,20 @@ def node(
         typer.Option("--projector", metavar="NAME", help="Play pings through this card."),
     ] = None,
     projector_channel: Annotated[int, typer.Option(metavar="N", min=1, max=256)] = 1,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also record the audio there, as FLAC.")
+    ] = None,
+    record_gb: Annotated[
+        float, typer.Option(metavar="GB", callback=positive, help="Delete the oldest beyond this.")
+    ] = 8,
+    await_card: Annotated[bool, typer.Option(AWAIT_CARD, hidden=True)] = False,
 ) -> None:
     """Turn one hydrophone, or several on one card, into features for the fusion center."""
     from hydrofix.core.clock import Clock
     from hydrofix.core.site import load_site
     from hydrofix.node.daemon import NodeDaemon
     from hydrofix.node.projector import Projector
-    from hydrofix.node.sources.base import Source
+    from hydrofix.node.sources.base import Source, WedgedError, state_folder
 
     if [device is not None, bool(files), sim].count(True) != 1:
         raise UserError("A node needs one source. Give --device NAME, --file AUDIO or --sim.")
@@ -54,23 +71,30 @@ def node(
             "--rate and --projector go with --device, --start with --file, --channels with either."
         )
     site, clock = load_site(site_path), Clock()
-    node_ids = [site.node_ids[site.index_of(name.strip())] for name in ids.split(",")]
-    if len(set(node_ids)) < len(node_ids):
-        raise UserError(f"--id {ids} names a node twice. Name each once.")
-    columns = _columns(channels, len(node_ids)) if channels else None
+    node_ids = chosen_ids(site, ids)
+    columns = chosen_columns(channels, len(node_ids)) if channels else None
+    kind = "sim" if sim else "file" if files else "card"
+    folders = {node_id: state_folder(site, node_id, kind) for node_id in node_ids}
 
     with UNTIL_STOPPED:
-        projector = None
+        projector = recorder = None
+        if await_card and device:
+            from hydrofix.core.sound_card import await_device
+
+            await_device(device)
         if projector_name:
             projector = Projector(site, projector_name, projector_channel, clock)
-        daemon = NodeDaemon(site, node_ids, clock, projector)
+        if record:
+            from hydrofix.node.recorder import Recorder
+
+            recorder = Recorder(record, node_ids, 1e9 * record_gb)
+        daemon = NodeDaemon(site, folders, clock, projector, recorder)
         source: Source
         if device is not None:
             from hydrofix.node.sources.card import CardSource
 
-            source = CardSource(
-                device, node_ids, columns or range(len(node_ids)), rate, clock, projector
-            )
+            columns, gains = columns or [*range(len(node_ids))], folders[node_ids[0]] / "mixer.json"
+            source = CardSource(device, node_ids, columns, rate, clock, projector, gains)
         elif files:
             from hydrofix.node.sources.files import FileSource
 
@@ -80,7 +104,11 @@ def node(
             from hydrofix.node.sources.bridge import BridgeSource
 
             source = BridgeSource(site, node_ids, clock)
-        daemon.run(source)
+        try:
+            daemon.run(source)
+        except WedgedError:
+            log.warning("The sound card hangs. Starting afresh, to open it again.")
+            os.execv(sys.executable, [*sys.orig_argv, *[AWAIT_CARD] * (not await_card)])
 
 
 def fusion(
@@ -101,13 +129,3 @@ def fusion(
 
     with UNTIL_STOPPED:
         FusionDaemon(load_site(site_path).with_models(model, ping_model), database, sim).run()
-
-
-def _columns(channels: str, count: int) -> list[int]:
-    numbers = [int(part) if part.strip().isdecimal() else 0 for part in channels.split(",")]
-    if min(numbers) < 1 or not len(set(numbers)) == len(numbers) == count:
-        raise UserError(
-            f"--channels {channels} does not fit {count} id(s). "
-            "Give each id a channel of its own, counting from 1."
-        )
-    return [number - 1 for number in numbers]

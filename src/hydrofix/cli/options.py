@@ -46,6 +46,10 @@ PlotPath = Annotated[
 DatabasePath = Annotated[
     Path | None, typer.Option(metavar="FILE", help="[default: SITE/hydrofix.sqlite]")
 ]
+Ids = Annotated[str, typer.Option("--id", metavar="ID[,ID…]", help="As in the site file.")]
+Channels = Annotated[
+    str | None, typer.Option(metavar="1,2,…", help="Each id's channel of the card or file.")
+]
 Duration = Annotated[
     float | None, typer.Option(metavar="S", callback=positive, help="Stop after S seconds.")
 ]
@@ -55,6 +59,23 @@ Rate = Annotated[
 Seed = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="The same seed gives the same run.")
 ]
+
+
+def chosen_ids(site: "Site", ids: str) -> list[str]:
+    node_ids = [site.node_ids[site.index_of(name.strip())] for name in ids.split(",")]
+    if len(set(node_ids)) < len(node_ids):
+        raise UserError(f"{ids} names a node twice. Name each once.")
+    return node_ids
+
+
+def chosen_columns(channels: str, count: int) -> list[int]:
+    numbers = [int(part) if part.strip().isdecimal() else 0 for part in channels.split(",")]
+    if min(numbers) < 1 or not len(set(numbers)) == len(numbers) == count:
+        raise UserError(
+            f"--channels {channels} does not fit {count} id(s). "
+            "Give each id a channel of its own, counting from 1."
+        )
+    return [number - 1 for number in numbers]
 
 
 def start_time_s(text: str, site: "Site") -> float:

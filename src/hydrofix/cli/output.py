@@ -2,10 +2,11 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hydrofix.core.checks import Check, Verdict
 from hydrofix.fusion_center.outputs.text import printable
 
 Result = dict[str, Any]
@@ -18,6 +19,16 @@ class Printer:
 
     def __call__(self, result: Result) -> None:
         print(as_text(result) if self._as_text else json.dumps(result), flush=self._live)
+
+
+def show_checks(checks: Iterable[Check], as_json: bool) -> None:
+    """Exits with 1 if any failed."""
+    show, has_failed = Printer(as_json, live=True), False
+    for check in checks:
+        show(check.as_json())
+        has_failed |= check.verdict is Verdict.FAILED
+    if has_failed:
+        sys.exit(1)
 
 
 def as_text(result: Result) -> str:
@@ -121,8 +132,11 @@ def _listing(result: Result) -> str:
     return "\n".join(f"{name:25} {value}" for name, value in shown.items() if name != "type")
 
 
-_LAYOUTS = {
+_LAYOUTS: dict[str, Callable[[Result], str]] = {
     "fix": _fix,
+    "check": lambda check: printable("{verdict:8} {name}: {detail}".format(**check)),
+    "device": lambda device: "{name}  ({channels} channels, {rate_hz} Hz)".format(**device),
+    "bundle": lambda bundle: bundle["path"],
     "alerts": _alerts,
     "gain": _gain,
     "levels": _levels,

@@ -13,12 +13,11 @@ from hydrofix.core.errors import UserError
 def ping(site_path: SitePath, as_json: Json = False) -> None:
     """Have the running network ping now, and print the walls that it finds."""
     from hydrofix.core.site import load_site
-    from hydrofix.fusion_center.control import Control
+    from hydrofix.fusion_center import control
 
     site = load_site(site_path)
     _ = site.required_ping
-    with Control(site, site.network.host) as control:
-        result = control.ping()
+    result = control.ping(site, site.network.host)
     if result["type"] == "ping_failed":
         raise UserError(f"The ping failed. {result['reason']}")
     Printer(as_json)(result)

@@ -60,11 +60,11 @@ def watch(
 
 def _feed(site: "Site", duration_s: float | None) -> Iterator[Result | None]:
     """Each message, and None a few times a second while there are none."""
-    from hydrofix.core.sockets import subscribe
+    from hydrofix.core.feed import subscribe_to_feed
     from hydrofix.fusion_center.boundaries.outcome import in_brief
 
     until_s = time.monotonic() + (duration_s or math.inf)
-    with subscribe(site.network.feed_host, site.network.feed_port, b"") as feed:
+    with subscribe_to_feed(site) as feed:
         while (left_s := until_s - time.monotonic()) > 0:
             message = None
             if feed.poll(math.ceil(1000 * min(left_s, TURN_S))):

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -10,8 +11,11 @@ from rich.table import Table
 from rich.text import Text
 
 from hydrofix.cli.output import Result, as_text, place_text, way_text
+from hydrofix.core.errors import UserError
 from hydrofix.core.site import Site
 from hydrofix.core.times import parse_time
+from hydrofix.fusion_center.archive import database_path
+from hydrofix.fusion_center.history import History
 from hydrofix.fusion_center.outputs.text import printable
 
 STALE_S = 1.7
@@ -43,6 +47,9 @@ class Board:
         self._latest: dict[str, Result] = {}
         self._alerts: dict[int, Result] = {}
         self._reported_s = -math.inf
+        with suppress(UserError):  # there is no database here, or an older one
+            stored = History(database_path(site, simulated=False)).last_alerts()
+            self.take({"type": "alerts", "alerts": [one.as_json() for one in stored]}, 0)
 
     def take(self, message: Result, now_s: float) -> None:
         self.messages += 1
@@ -130,8 +137,12 @@ def _node_table(health: Result, rows: int) -> RenderableType:
             _figure("{:.0%}", node["clipping"]),
             _figure("{:.0f} s ago", heard and parse_time(health["time"]) - parse_time(heard)),
         )
-    said = (Text(f"{', '.join(ids)}: {fault}.", "red") for fault, ids in faults.items())
-    return Group(table, *said)
+    return Group(table, *(Text(f"{_some(ids)}: {fault}.", "red") for fault, ids in faults.items()))
+
+
+def _some(node_ids: list[str]) -> str:
+    listed = ", ".join(node_ids)
+    return listed if len(listed) <= 40 else f"{node_ids[0]} and {len(node_ids) - 1} more"
 
 
 def _figure(layout: str, value: float | None, scale: float = 1) -> str:

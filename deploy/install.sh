@@ -1,0 +1,144 @@
+#!/usr/bin/env bash
+# Takes Debian or 64-bit Raspberry Pi OS to a running fusion center or node. Run it again to upgrade.
+set -euo pipefail
+umask 022
+
+USAGE="usage: sudo $0 fusion [SITE] [--clock ntp|gps|keep]
+       sudo $0 node BUNDLE --device NAME [--clock ntp|gps|keep] [options of hydrofix node]
+       sudo $0 upgrade"
+DEPLOY=$(cd "$(dirname "$0")" && pwd)
+SOURCE=$(dirname "$DEPLOY")
+PROGRAM=/opt/hydrofix
+STATE=/var/lib/hydrofix
+
+say() { echo "$*" >&2; }
+fail() { say "$*"; exit 2; }
+
+read_arguments() {
+    role=${1:-} folder="" device="" clock="" node_options=()
+    shift || true
+    if [[ ${1:--} != -* ]]; then folder=$1; shift; fi
+    while (($#)); do
+        case $1 in
+            --device | --clock) (($# > 1)) || fail "$1 needs a value."; printf -v "${1#--}" %s "$2"; shift ;;
+            --device=*) device=${1#*=} ;;
+            --clock=*) clock=${1#*=} ;;
+            *) node_options+=("$1") ;;
+        esac
+        shift
+    done
+    [[ $role =~ ^(fusion|node|upgrade)$ && $clock =~ ^(ntp|gps|keep|)$ ]] || fail "$USAGE"
+    if [[ $role == node ]]; then
+        [[ $folder && $device ]] || fail "$USAGE"
+        [[ -f $folder/ids ]] || fail "$folder is no bundle. Make one with \`hydrofix enroll\`."
+    else
+        [[ -z $device && ${#node_options[@]} == 0 ]] || fail "$USAGE"
+        [[ -z $folder || -f $folder/site.toml ]] || fail "$folder holds no site.toml."
+    fi
+    ((EUID == 0)) || fail "Run this with sudo."
+    [[ $(dpkg --print-architecture) =~ ^(amd64|arm64)$ ]] || fail "hydrofix needs a 64-bit system."
+    [[ $clock != gps || -e /dev/pps0 ]] ||
+        fail "There is no /dev/pps0. Add dtoverlay=pps-gpio,gpiopin=18 to /boot/firmware/config.txt, and reboot."
+}
+
+install_packages() {
+    local packages=(python3-venv libportaudio2 alsa-utils ca-certificates systemd)
+    [[ $clock == keep || $role == upgrade ]] || packages+=(chrony)
+    [[ $clock != gps ]] || packages+=(gpsd)
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
+    /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        fail "hydrofix needs Python 3.11, which comes with Debian 12 and later."
+    id hydrofix &>/dev/null || useradd --system --home-dir $STATE --shell /usr/sbin/nologin hydrofix
+    install -d -o hydrofix -g hydrofix -m 700 $STATE
+}
+
+# Each release has a folder of its own, so an upgrade that fails leaves the old one running.
+install_program() {
+    local copy release previous
+    copy=$(mktemp -d)
+    tar -C "$SOURCE" -c --exclude=__pycache__ --exclude='*.egg-info' \
+        pyproject.toml README.md src core node fusion_center sim_bridge models | tar -C "$copy" -x
+    release=$PROGRAM/$(cd "$copy" && find . -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-12)
+    if [[ ! -e $release/complete ]]; then
+        say "Installing hydrofix in $release"
+        /usr/bin/python3 -m venv --clear "$release"
+        "$release/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check "$copy"
+        "$release/bin/hydrofix" --version >&2
+        sync -f "$release" && touch "$release/complete"
+    fi
+    rm -r "$copy"
+    previous=$(readlink $PROGRAM/current || true)
+    if [[ $previous != "$release" ]]; then
+        ln -sfn "$release" $PROGRAM/next && mv -T $PROGRAM/next $PROGRAM/current
+        find $PROGRAM -mindepth 1 -maxdepth 1 -type d ! -path "$release" ! -path "${previous:-none}" -exec rm -r {} +
+    fi
+    ln -sf $PROGRAM/current/bin/hydrofix /usr/local/bin/hydrofix
+    install -m 644 "$DEPLOY"/systemd/*.service /etc/systemd/system/
+    install -m 644 "$DEPLOY/systemd/journald@hydrofix.conf" /etc/systemd/
+}
+
+# Unless --clock says otherwise, a set-up that an earlier run made is kept.
+set_up_clock() {
+    local config=/etc/chrony/chrony.conf
+    if [[ $clock == keep || $role == upgrade ]] || { [[ -z $clock ]] && grep -q hydrofix $config; }; then return; fi
+    grep -q hydrofix $config || cp $config $config.before-hydrofix
+    install -m 644 "$DEPLOY/chrony/${clock:-ntp}.conf" $config
+    services+=(chrony)
+    if [[ $clock == gps ]]; then
+        sed -i 's|^DEVICES=""|DEVICES="/dev/serial0"|; s|^GPSD_OPTIONS=""|GPSD_OPTIONS="-n"|' /etc/default/gpsd
+        systemctl --quiet enable gpsd
+        services+=(gpsd)
+    fi
+}
+
+# The installed site gathers data, revoked keys and calibrations, so it is never overwritten.
+set_up_fusion() {
+    site=$STATE/fusion
+    if [[ ! -e $site ]]; then
+        rm -rf $site.new
+        if [[ $folder ]]; then cp -rH "$folder" $site.new; fi
+        hydrofix init $site.new 2>/dev/null || hydrofix init $site.new
+        chown -R hydrofix: $site.new && mv $site.new $site
+    elif [[ $folder ]]; then
+        say "The site in $site is kept as it is. Change it there, and restart hydrofix-fusion."
+    fi
+    unit=hydrofix-fusion
+}
+
+# As systemd reads a value in double quotes.
+quoted() { printf '"%s"' "$(printf %s "$1" | sed 's/[\\"$`]/\\&/g')"; }
+
+set_up_node() {
+    local ids option words=""
+    ids=$(tr -d '[:space:]' <"$folder/ids")
+    site=$STATE/node-${ids%%,*} unit=hydrofix-node@$(systemd-escape "${ids%%,*}")
+    mkdir -p "$site" /etc/hydrofix
+    cp -r "$folder/." "$site"
+    chown -R hydrofix: "$site"
+    for option in "${node_options[@]}"; do words+=" $(quoted "$option")"; done
+    printf 'IDS=%s\nDEVICE=%s\nOPTIONS=%s\n' "$(quoted "$ids")" "$(quoted "$device")" "$(quoted "${words# }")" \
+        >"/etc/hydrofix/node-${ids%%,*}.env"
+}
+
+start_services() {
+    [[ -z $unit ]] || systemctl --quiet enable "$unit"
+    if [[ ! -d /run/systemd/system ]]; then
+        say "systemd is not running, so hydrofix starts at the next boot."
+        return
+    fi
+    systemctl daemon-reload
+    ((${#services[@]} == 0)) || systemctl restart "${services[@]}"
+    systemctl try-restart 'hydrofix-*.service' || true
+    [[ -z $unit ]] || systemctl start "$unit" || fail "$unit did not start. See: journalctl --namespace hydrofix -e"
+}
+
+read_arguments "$@"
+unit="" site="" services=()
+install_packages
+install_program
+set_up_clock
+[[ $role == upgrade ]] || "set_up_$role"
+start_services
+say "Done. The log: journalctl --namespace hydrofix -f"
+[[ -z $site ]] || say "To check it: sudo -u hydrofix hydrofix doctor $site"

@@ -1,0 +1,1 @@
+"""Finding what is wrong with a deployment. Each check says what it found, and what to do."""
