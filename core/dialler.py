@@ -17,7 +17,7 @@ CONNECT_MS = 2000
 NO_ANSWER = "it does not answer. Check that it runs, and host and port under [network]"
 WRONG_SERVER = (
     "the handshake fails. Check that keys/fusion.key, and encrypt under [network], are the same "
-    "as at the fusion center"
+    "as at the fusion center, and that any tunnel reaches it"
 )
 REFUSALS: dict[int, str] = {
     zmq.EVENT_HANDSHAKE_FAILED_AUTH: wire.KEY_REFUSED,

@@ -113,6 +113,7 @@ set_up_node() {
     local ids option words=""
     ids=$(tr -d '[:space:]' <"$folder/ids")
     site=$STATE/node-${ids%%,*} unit=hydrofix-node@$(systemd-escape "${ids%%,*}")
+    usermod --append --groups audio hydrofix
     mkdir -p "$site" /etc/hydrofix
     cp -r "$folder/." "$site"
     chown -R hydrofix: "$site"

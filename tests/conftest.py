@@ -15,6 +15,29 @@ from support.pulse import Pulse
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+# Networks mostly wait, and need the processor at once when they do not. So they run in two queues,
+# and all else runs in a third that gives way to them.
+QUEUES = {
+    "rig": ("scenarios", "real_audio", "field"),
+    "live": ("api", "console", "demo", "live", "outputs", "pings", "installs"),
+}
+
+
+def queue_of(item):
+    name = item.path.stem.removeprefix("test_") if item.path.parent.name == "commands" else None
+    return next((queue for queue, names in QUEUES.items() if name in names), "rest")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(queue_of(item)))
+
+
+def pytest_runtest_setup(item):
+    if queue_of(item) == "rest" and os.environ.get("PYTEST_XDIST_WORKER"):
+        os.setpriority(os.PRIO_PROCESS, 0, 19)
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -60,9 +83,14 @@ def require(present, packages):
 
 
 @pytest.fixture
+def needs():
+    return lambda program, package: require(shutil.which(program), package)
+
+
+@pytest.fixture
 def pulse():
-    present = shutil.which("pulseaudio") and find_library("portaudio")
-    require(present, "libportaudio2 libasound2-plugins pulseaudio")
+    present = shutil.which("pulseaudio") and shutil.which("amixer") and find_library("portaudio")
+    require(present, "alsa-utils libportaudio2 libasound2-plugins pulseaudio")
     with Pulse() as server:
         yield server
 

@@ -2,8 +2,8 @@
 
     fuzz.py -runs=1000000
 
-An input's first byte picks the sender and the pause before it, and the rest is the message. State is
-kept between inputs, as in a running fusion center. Add what it finds to tests/core/test_wire.py.
+An input's first byte picks the sender and the pause before it, and the rest is the message. State
+is kept between inputs, as in a running fusion center. What it finds belongs in tests/.
 """
 
 import json

@@ -24,6 +24,7 @@ from hydrofix.node.sources.sample_clock import SampleClock
 
 USUAL_RATE_HZ = 48_000
 WATCH_S = 0.5
+CLOSE_S = 1.2
 STALL_S = 3
 ZEROS_S = 20
 """No working card gives only zeros, and some recover when they are opened again."""
@@ -118,8 +119,6 @@ class CardSource:
 
     def _open(self) -> Any:
         device, channels = self._device(), max(self._columns.values()) + 1
-        if self._gains_path:
-            Mixer(device["name"]).hold(self._gains_path)
         kind = partial(self._sounddevice.InputStream, channels=channels, callback=self._on_audio)
         if self._projector and self._projector.attach(device["index"], self.rate_hz):
             kind = partial(
@@ -136,6 +135,8 @@ class CardSource:
                 dtype="float32",
                 dither_off=True,
             )
+            if self._gains_path:
+                Mixer(device["name"]).hold(self._gains_path)
             stream.start()
         except self._sounddevice.PortAudioError as error:
             raise UserError(
@@ -152,7 +153,7 @@ class CardSource:
             # Closing a frozen card hangs, perhaps for good.
             self._closers.append(threading.Thread(target=stream.close, daemon=True))
             self._closers[-1].start()
-            self._closers[-1].join(WATCH_S)
+            self._closers[-1].join(CLOSE_S)
             if self._closing.is_set():
                 return
             self._lost = True

@@ -20,6 +20,7 @@ Spells = Callable[[str], Iterable[tuple[Fault, float, float]]]
 
 FIRST_ADDRESS = ipaddress.IPv4Address("127.0.1.2")
 LOOK_S = 0.02
+PATIENCE_S = 15
 RETRANSMIT_S = 0.2
 """Linux's first wait for a lost packet. Each further one is twice as long."""
 
@@ -57,9 +58,7 @@ class Lines:
         with closing(writer), suppress(OSError, asyncio.CancelledError):
             line = Line(lambda: self._spells(address), self._random)
             await line.until_open()
-            far_reader, far_writer = await asyncio.open_connection(
-                "127.0.0.1", self._fusion_port, local_addr=(address, 0)
-            )
+            far_reader, far_writer = await self._dial(address)
             with closing(far_writer):
                 work = (
                     line.carry(reader, far_writer),
@@ -70,6 +69,16 @@ class Lines:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 for task in tasks:
                     task.cancel()
+
+    async def _dial(self, address: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """To a node, hanging up looks like a wrong key, so a dead center is waited for."""
+        for _ in range(round(PATIENCE_S / LOOK_S)):
+            with suppress(ConnectionRefusedError):
+                return await asyncio.open_connection(
+                    "127.0.0.1", self._fusion_port, local_addr=(address, 0)
+                )
+            await asyncio.sleep(LOOK_S)
+        raise ConnectionRefusedError
 
 
 class Line:

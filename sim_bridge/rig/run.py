@@ -16,6 +16,7 @@ from hydrofix.core.errors import MissingHardwareError, UserError
 from hydrofix.core.feed import subscribe_to_feed
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND
 from hydrofix.core.site import Site
+from hydrofix.core.sound_card import find_device
 from hydrofix.fusion_center import control
 from hydrofix.fusion_center.archive import copies_stored, database_path
 from hydrofix.fusion_center.boundaries.outcome import in_brief
@@ -82,9 +83,12 @@ class Run:
 
     def _open_card(self, stack: ExitStack) -> Player:
         hardware = self._hardware
-        channels = hardware.channels or len(hardware.real)
         try:
-            player = Player(str(hardware.device), channels, self._scenario.rate_hz)
+            device = find_device(name := str(hardware.device), "output", len(hardware.real))
+            channels = hardware.channels or min(
+                device["max_output_channels"], len(self._site.nodes)
+            )
+            player = Player(name, channels, self._scenario.rate_hz)
         except UserError as error:
             raise MissingHardwareError(str(error)) from None
         return stack.enter_context(closing(player))

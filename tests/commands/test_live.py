@@ -9,10 +9,10 @@ import pytest
 import soundfile
 
 import hydrofix
-from hydrofix.core.clock import Clock
+from hydrofix.core import wire
+from hydrofix.core.dialler import Dialler
 from hydrofix.core.keys import Keys
 from hydrofix.core.times import format_time
-from hydrofix.node.link import Link
 from support.audio import audio_of, simulation
 from support.network import query, stored_frames
 from support.processes import results, wait_until
@@ -104,10 +104,10 @@ def test_the_bridge_plays_faster_than_real_time(site, start, loud_vessel):
 def test_malformed_messages_are_counted_and_the_rest_still_pass(site, start, feed, encrypt):
     site = edited(site, "[network]", f"[network]\nencrypt = {encrypt}")
     start("fusion", site.folder).await_log("Listening")
-    with closing(Link(site, "h3", Clock())) as link:
+    with closing(Dialler(site, "h3")) as link:
         for parts in ([b""], [b"\xc1junk"], [b"two", b"parts"]):
             link.socket.send_multipart(parts)
-        link.maintain(fault="testing")
+        link.offer(wire.Status(time.time(), None, None, "testing"))
         health = feed.until("health", lambda health: health["nodes"]["h3"]["fault"] == "testing")
     assert [node["malformed"] for node in health["nodes"].values()] == [0, 0, 3] + [0] * 7
 

@@ -1,6 +1,7 @@
 """The bridge plays into a PulseAudio null sink, and nodes record from it through PortAudio."""
 
 import math
+import signal
 import statistics
 
 from support.processes import refusal, wait_until
@@ -40,6 +41,25 @@ def test_a_vessel_is_tracked_through_a_sound_card_that_dies_and_returns(
     assert statistics.median(next_error_m() for _ in range(3)) < 40
     for node in nodes:
         node.interrupt()
+
+
+def test_capture_resumes_unaided_after_the_audio_server_freezes(site, pulse, start, feed):
+    def fault(health):
+        return health["nodes"]["h1"]["fault"] or ""
+
+    def resumes():
+        feed.until("health", lambda health: "digital silence" in fault(health), 60)
+
+    start("fusion", site.folder)
+    node = start("node", site.folder, "--id", "h1", "--device", "pulse", env=pulse.env)
+    resumes()
+    for lasts_until in ("card has stopped", "Starting afresh"):
+        pulse.send_signal(signal.SIGSTOP)
+        node.await_log(lasts_until)
+        feed.until("health", lambda health: fault(health) and "silence" not in fault(health))
+        pulse.send_signal(signal.SIGCONT)
+        resumes()
+    node.interrupt()
 
 
 def test_a_missing_device_is_named_beside_those_found(harbour, pulse):

@@ -1,11 +1,13 @@
+import msgpack
 import pytest
 
 from hydrofix.core import wire
+from hydrofix.core.framer import Framer
 from hydrofix.core.frames import Flag
 from hydrofix.fusion_center.center import Center, acknowledgements
 from hydrofix.fusion_center.store import Delivery
 from hydrofix.fusion_center.tracking.tracker import Tracker
-from support.audio import FIRST_FRAME, START_S, frames
+from support.audio import FIRST_FRAME, START_S, audio_of, block, frames, simulation
 
 
 @pytest.fixture
@@ -109,3 +111,73 @@ def test_the_clock_offset_is_the_promptest_reading_until_the_clock_moves(center)
     for offset_s, trip_s, shown_s in [(0.01, 0.002, 0.01), (-0.03, 0.1, 0.01), (0.3, 0.05, 0.3)]:
         center.receive("h1", wire.encode(wire.Status(0.0, offset_s, trip_s, None)), START_S)
         assert center.report(START_S, None)["nodes"]["h1"]["clock_offset_s"] == shown_s
+
+
+def test_a_backlog_from_before_a_quick_restart_is_no_second_process(center):
+    old, new = features(0, 10, run=7), features(20, 3, run=50)
+    messages = [old, new, features(10, 5, run=7), features(23, 2, run=50)]
+    health, fix = health_after(center, 1, lambda _: messages)
+    assert (health["fault"], fix.nodes) == (None, 1)
+
+
+def test_a_warning_or_a_clock_200_ms_off_degrades_a_node_that_is_still_used(center):
+    for status, words in [
+        (wire.Status(0.0, 0.001, 0.001, None, "its card is full"), "its card is full"),
+        (wire.Status(0.0, 0.2, 0.001, None), "over 0.1 s ahead"),
+    ]:
+        center.receive("h1", wire.encode(status), START_S + 1)
+        center.receive("h1", wire.encode(features(0)), START_S + 1)
+        health = center.report(START_S + 1, None)["nodes"]["h1"]
+        assert (health["state"], words in health["fault"]) == ("degraded", True)
+
+
+def sea_messages(site, seconds):
+    """For each second, every node's message."""
+    audio = audio_of(simulation(site, seed=2, duration_s=seconds))
+    heard = {
+        node_id: Framer.for_node(site, node_id).push(block(channel, 16_000)).records
+        for node_id, channel in zip(site.node_ids, audio.T, strict=True)
+    }
+    return [
+        {
+            node_id: wire.Features(7, at, FIRST_FRAME + at, records[at : at + 25].tobytes())
+            for node_id, records in heard.items()
+        }
+        for at in range(0, 25 * seconds, 25)
+    ]
+
+
+def fixes_from(center, seconds, first=0, meddle=lambda _: ()):
+    fixes = []
+    for second, messages in enumerate(seconds, first):
+        for node_id, message in messages.items():
+            for data in (wire.encode(message), *meddle(message)):
+                center.receive(node_id, data, START_S + second + 1)
+        fixes += center.fixes(START_S + second + 1)
+    return fixes
+
+
+def test_malformed_replayed_and_far_future_messages_change_no_fix(harbour, center):
+    def meddle(message):
+        loud = message._replace(records=frames(0, 25, 170).records.tobytes())
+        shifted = [loud._replace(first_frame=loud.first_frame + n) for n in (0, -25, -250, 10**7)]
+        nan = msgpack.packb([1, 3, float("nan"), 0.0, 0.0, None])
+        oversized = loud._replace(records=loud.records * 11)
+        return [*map(wire.encode, [message, *shifted, oversized]), nan, wire.encode(loud)[:-1]]
+
+    seconds = sea_messages(harbour, 4)
+    clean = fixes_from(Center(harbour, Tracker(harbour), START_S), seconds)
+    assert [fix.status for fix in clean] == ["tracking"] * 4
+    assert fixes_from(center, seconds, meddle=meddle) == clean
+
+
+def test_a_restart_goes_on_from_a_fresh_memory_of_the_same_model_only(harbour, center):
+    seconds, stopped = sea_messages(harbour, 6), Tracker(harbour)
+    fixes_from(Center(harbour, stopped, START_S), seconds[:3])
+    packed, resumed = stopped.memory.packed(stopped.model.digest), Tracker(harbour)
+    resumed.resume(packed, START_S + 100)
+    resumed.resume(stopped.memory.packed("another model"), START_S + 3)
+    assert resumed.memory is None
+    resumed.resume(packed, START_S + 3)
+    after = fixes_from(Center(harbour, resumed, START_S + 3), seconds[3:], first=3)
+    assert after == fixes_from(center, seconds)[3:]

@@ -73,7 +73,7 @@ def test_a_restart_raises_nothing_again_and_ends_what_is_over(plan):
     assert spells(after) == [
         ("node_failed", 0, None),
         ("vessel_appeared", 0, 4),
-        ("vessel_lost", 100, 4),
+        ("vessel_lost", 4, 4),
     ]
     assert (after[0].acknowledged_s, after[2].id, second.unacknowledged) == (START_S + 20, 3, 2)
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from hydrofix import Fix, Reason, Status, UserError
 from hydrofix.core import wire
+from hydrofix.core.site import Storage
 from hydrofix.fusion_center import archive
 from hydrofix.fusion_center.store import Delivery, Store
 from hydrofix.fusion_center.writer import Writer
@@ -121,7 +122,7 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
 
 
 def test_while_writes_fail_fixes_are_held_and_no_frame_is_acknowledged(tmp_path):
-    with closing(Writer(Store(tmp_path / "db"))) as writer:
+    with closing(Writer(Store(tmp_path / "db"), Storage())) as writer:
         with closing(sqlite3.connect(tmp_path / "db")) as other:
             other.execute("BEGIN IMMEDIATE")
             writer.results.append(FIX)

@@ -3,13 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hydrofix.core.framer import Framer
+from hydrofix.core.site import Tracking
 from hydrofix.node.gatherer import Gatherer
 from support.audio import START_S, block
 
 
 @given(st.integers(1, 25), st.integers(0, 39), st.integers(0, 80))
-def test_gathering_loses_no_frame_and_holds_back_no_steps_last(step_frames, start_ms, lost):
-    gatherer, plain, gathered = Gatherer(step_frames), Framer(150), Framer(150)
+def test_gathering_loses_no_frame_and_holds_back_no_steps_last(
+    harbour, step_frames, start_ms, lost
+):
+    site = harbour.model_copy(update={"tracker": Tracking(step_s=0.04 * step_frames)})
+    gatherer, plain, gathered = Gatherer(site.batch_frames), Framer(150), Framer(150)
     expected, found = {}, {}
 
     def note(levels, frames):

@@ -14,6 +14,7 @@ import soundfile
 from hydrofix.core.blocks import Block
 from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
+from hydrofix.node.sources import card as card_module
 from hydrofix.node.sources.bridge import BridgeSource
 from hydrofix.node.sources.card import CardSource
 from hydrofix.node.sources.files import FileSource
@@ -44,7 +45,12 @@ class FakeCard:
     PortAudioError = type("PortAudioError", (Exception,), {})
 
     def __init__(self):
-        self.active, self.lose_block, self._count = False, None, 0
+        self.active, self.is_dead, self.lose_block, self._count = False, False, None, 0
+
+    def _initialize(self):
+        """The card keeps its number."""
+
+    _terminate = _initialize
 
     def query_devices(self, name, kind):
         return {"name": name, "index": 3, "max_input_channels": 10, "default_samplerate": 8000.0}
@@ -57,20 +63,22 @@ class FakeCard:
         self.check_input_settings(device, samplerate)
         if self.active:
             raise self.PortAudioError("Device unavailable")
-        self.active, self._callback = True, callback
+        self.active, self._callback, self._opened_dead = True, callback, self.is_dead
         return self
 
     def start(self):
         self._player = played_live(self._deliver)
 
     def close(self):
+        self.active = self.is_dead = False
         self._player.join()
 
     def _deliver(self, block):
         self._count += 1
         if self._count != self.lose_block:
             overflow = self._count - 1 == self.lose_block
-            self._callback(block.samples, 320, None, SimpleNamespace(input_overflow=overflow))
+            samples = block.samples * (not self._opened_dead)
+            self._callback(samples, 320, None, SimpleNamespace(input_overflow=overflow))
 
 
 @pytest.fixture
@@ -123,6 +131,13 @@ def test_a_cards_overflow_leaves_a_gap_and_loses_no_other_audio(card):
     with closing(CardSource("usb", IDS, COLUMNS, None, Clock())) as source:
         blocks = listen(source, 24)["h1"]
     assert blocks[3].start_s - blocks[2].end_s == pytest.approx(0.04, abs=0.03)
+
+
+def test_a_card_that_gives_only_zeros_is_opened_again(card, monkeypatch):
+    monkeypatch.setattr(card_module, "ZEROS_S", 0.5)
+    card.is_dead = True
+    with closing(CardSource("usb", IDS, COLUMNS, None, Clock())) as source:
+        wait_until(lambda: any(block.samples.any() for _, block in source.read()))
 
 
 def test_a_second_open_of_a_card_says_how_to_share_it(card):

@@ -24,6 +24,16 @@ def results(*arguments, **options):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def checks(*arguments, exit_code=0, **options):
+    """What `doctor` or a scenario found, by name. With None, any verdicts will do."""
+    done = run(*arguments, **options)
+    assert done.returncode in ({0, 1} if exit_code is None else {exit_code}), (
+        done.stdout + done.stderr
+    )
+    assert "Traceback" not in done.stderr
+    return {check["name"]: check for check in map(json.loads, done.stdout.splitlines())}
+
+
 def refusal(*arguments, **options):
     """The one line that a user's mistake gives."""
     done = run(*arguments, **options)

@@ -44,6 +44,9 @@ class Pulse(AbstractContextManager):
         )
         wait_until(self._socket.exists)
 
+    def send_signal(self, number):
+        self._server.send_signal(number)
+
     def kill(self):
         self._server.kill()
         self._server.wait()

@@ -96,3 +96,12 @@ def test_whatever_arrives_each_step_closes_once_and_in_order(harbour, events):
         ends_s += [end_s for end_s, _ in closed(aligner, at_s)]
     assert ends_s == list(range(1, len(ends_s) + 1))
     assert at_s - 4 <= len(ends_s) <= at_s + 1
+
+
+def test_a_stall_of_every_rough_link_is_waited_out(aligner):
+    report(aligner, range(6), 0, at_s=1.7)
+    assert closed(aligner, 1.7) == [(1, list(range(6)))]
+    assert closed(aligner, 5.5) == []
+    for second in (1, 2, 3):
+        report(aligner, range(6), second, at_s=5.7)
+    assert closed(aligner, 5.7) == [(second, list(range(6))) for second in (2, 3, 4)]
