@@ -1,10 +1,11 @@
 """Reading the TOML files that users write, with errors in their terms."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from hydrofix.core.errors import UserError
@@ -14,6 +15,16 @@ class Settings(BaseModel):
     """A table of a settings file. A misspelt key is refused, not ignored."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, values: object) -> object:
+        if not isinstance(values, dict):
+            return values
+        lowered = {str(key).lower(): value for key, value in values.items()}
+        if len(lowered) < len(values):
+            raise ValueError("a key is given twice, in different letter case")
+        return lowered
 
 
 def _ascending(span: tuple[float, float]) -> tuple[float, float]:
@@ -40,7 +51,10 @@ def read_settings(path: Path, kind: type[SettingsT]) -> SettingsT:
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}.") from None
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].strip()[:80] if place else ""
+        hint = " Write decimals with a point." if re.search(r"= *-?\d+,\d", line) else ""
+        raise UserError(f"{path} is not valid TOML: {error}, in {line!r}.{hint}") from None
     return check_settings(values, kind, path)
 
 
@@ -57,13 +71,17 @@ def _explain(problem: ErrorDetails, values: Any) -> str:
     place = []
     for part in problem["loc"]:
         try:
-            values = values[part]
+            values = (
+                {k.lower(): v for k, v in values.items()}[part]
+                if isinstance(values, dict)
+                else values[part]
+            )
         except (LookupError, TypeError):
             values = None
         if isinstance(part, str):
             place.append(part)
         elif isinstance(values, dict):
-            place[-1] += f" {values.get('id', values.get('name', part + 1))}"
+            place[-1] += f" {values.get('id') or values.get('name') or part + 1}"
     if problem["type"] == "extra_forbidden":
         reason = "there is no such key. Check its spelling, and the table it stands in"
     elif problem["type"] == "missing":

@@ -14,9 +14,9 @@ from hydrofix.core.site import Site, load_site
 def write_trims(site: Site, trims_db: Mapping[str, float]) -> None:
     """Set `trim_db` of these nodes."""
     document = _document(site)
-    for node in document["node"]:
-        if str(node["id"]) in trims_db:
-            node["trim_db"] = trims_db[str(node["id"])]
+    for node in document[_key(document, "node")]:
+        if (node_id := str(node[_key(node, "id")])) in trims_db:
+            node[_key(node, "trim_db")] = trims_db[node_id]
     _write(document, site.file)
 
 
@@ -26,11 +26,17 @@ def write_copy(
     """With these keys of these tables changed, and with other tables left out."""
     document = _document(site)
     for name in without:
-        document.pop(name, None)
+        document.pop(_key(document, name), None)
     for name, changes in tables.items():
-        document.setdefault(name, {}).update(changes)
+        table = document.setdefault(_key(document, name), {})
+        table.update({_key(table, key): value for key, value in changes.items()})
     _write(document, path)
     return load_site(path)
+
+
+def _key(table: Mapping[str, object], name: str) -> str:
+    """As the user has spelt it."""
+    return next((key for key in table if key.lower() == name), name)
 
 
 def _document(site: Site) -> Any:

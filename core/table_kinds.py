@@ -43,6 +43,8 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
         node_id = row.cells[id_column]
         if not node_id:
             raise table.error(row, "the id is blank. Give every node one.")
+        if node_id.casefold() in {"total", "sum", "average"}:
+            raise table.error(row, f"{node_id!r} is a summary, not a node. Delete the row.")
         if (first := lines.setdefault(node_id.casefold(), row.line)) != row.line:
             raise table.error(
                 row, f"{node_id!r} is also on line {first}. Give each node its own id."

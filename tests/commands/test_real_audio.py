@@ -3,8 +3,10 @@
 import math
 import signal
 import statistics
+import subprocess
+from pathlib import Path
 
-from support.processes import refusal, wait_until
+from support.processes import HYDROFIX, refusal, results, run, wait_until
 
 STILL_AT_M = (60, -70)
 
@@ -66,3 +68,18 @@ def test_a_missing_device_is_named_beside_those_found(harbour, pulse):
     message = refusal("node", harbour.folder, "--id", "h1", "--device", "Scarlett", env=pulse.env)
     assert "No input device matches 'Scarlett'" in message
     assert "'pulse'" in message
+
+
+def test_a_card_is_found_by_name_in_any_order_and_a_doubtful_name_lists_them(harbour, pulse):
+    cards, orders = ["port_hydrophone", "starboard_hydrophone"], []
+    for order in (cards, cards[::-1]):
+        listed = "".join(f"pcm.{card} {{ type pulse }}\n" for card in order)
+        (Path(pulse.env["HOME"]) / ".asoundrc").write_text(listed)
+        orders.append([d["name"] for d in results("devices", env=pulse.env) if d["name"] in cards])
+        doctor = "doctor", harbour.folder, "--id", "h1", "--device", "starboard"
+        with subprocess.Popen([*HYDROFIX, *doctor], stdout=subprocess.PIPE, env=pulse.env) as child:
+            assert "'starboard_hydrophone' records" in child.stdout.readline().decode()
+            child.kill()
+    assert orders == [cards, cards[::-1]]
+    done = run("node", harbour.folder, "--id", "h1", "--device", "hydrophone", env=pulse.env)
+    assert (done.returncode, *(card in done.stderr for card in cards)) == (2, True, True)

@@ -4,6 +4,7 @@ import pytest
 from hydrofix import UserError, load_site
 from hydrofix.core.keys import Keys
 from hydrofix.core.new_site import create_site
+from hydrofix.core.site_edits import write_copy, write_trims
 
 NODE = '[[node]]\nid = "a"\nposition_m = [0, 0, -5]\n'
 
@@ -88,3 +89,14 @@ def test_a_damaged_key_is_named(site, text):
     (site.folder / "keys/nodes/h1.key_secret").write_text(text)
     with pytest.raises(UserError, match=r"h1\.key_secret is damaged"):
         Keys(site).pair("h1")
+
+
+def test_keys_in_any_case_are_read_and_edited_and_a_decimal_comma_is_named(tmp_path):
+    text = '\ufeffName = "Bay"\r\n[NETWORK]\r\nHost = "a"\r\n[[Node]]\r\nID = "H1"\r\n'
+    (tmp_path / "site.toml").write_text(text, "utf-8")
+    write_trims(load_site(tmp_path), {"H1": 2})
+    site = write_copy(load_site(tmp_path), tmp_path / "b.toml", {"network": {"host": "b"}}, ())
+    assert (site.name, site.network.host, site.nodes[0].trim_db) == ("Bay", "b", 2)
+    (tmp_path / "site.toml").write_text(f"sound_speed_mps = 1482,5\n{NODE}")
+    with pytest.raises(UserError, match=r"line 1.*1482,5.*with a point"):
+        load_site(tmp_path)

@@ -68,3 +68,10 @@ def test_a_long_loss_or_a_step_of_the_system_clock_mistimes_no_block(step_s):
     blocks, errors_s = stamped(ends_s, ends_s + 0.001)
     assert gaps_s(blocks) == [pytest.approx(step_s, abs=0.002)]
     assert abs(errors_s).max() < 0.002
+
+
+def test_a_fast_card_that_loses_a_block_a_minute_stays_on_the_grid():
+    ends_s = np.delete(steady(330, drift=1e-4), np.arange(1500, 8000, 1500))
+    blocks, errors_s = stamped(ends_s, ends_s + 0.001)
+    assert gaps_s(blocks) == [pytest.approx(0.04, abs=0.005)] * 5
+    assert abs(errors_s[1400::1500]).max() < 0.003
