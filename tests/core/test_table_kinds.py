@@ -36,6 +36,7 @@ def test_nodes_on_the_globe(csv):
     [
         (["id,x,y", "a,1,2"], "a column is missing"),
         (["id,x,y,z", ",1,2,3"], "the id is blank"),
+        (["id,x,y,z", "a,1,2,3", "Total,1,2,3"], "a summary"),
         (["id,x,y,z", "a,1,2,3", "A,4,5,6"], "line 3: 'A' is also on line 2"),
         (["id,x,y,z", "a,1,,3"], "the blank under y leaves node a without a position"),
         (["id,lat,lon,depth", "a,-122.7,48.1,3"], "node a is at lat -122.7.*swapped"),
