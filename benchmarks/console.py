@@ -1,6 +1,7 @@
 """The console in headless Chromium: its delay, its cost to a fix, history and memory."""
 
 import argparse
+import os
 import shutil
 import signal
 import socket
@@ -9,13 +10,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
 import zmq
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page, Playwright, sync_playwright
 
 from hydrofix import Site, load_site
 from hydrofix.cli.demo_network import site_on_free_ports
@@ -50,6 +51,18 @@ def new_site(folder: Path) -> Site:
     return load_site(folder)
 
 
+def idle_browser(driver: Playwright) -> Browser:
+    """It runs only when nothing else would, in place of the other viewers' own machines."""
+    before = set(psutil.Process().children(recursive=True))
+    browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+    for process in set(psutil.Process().children(recursive=True)) - before:
+        with suppress(psutil.Error, OSError):
+            Path(f"/proc/{process.pid}/autogroup").write_text("19")
+            for thread in process.threads():
+                os.sched_setscheduler(thread.id, os.SCHED_IDLE, os.sched_param(0))
+    return browser
+
+
 def open_console(browser: Browser, site: Site) -> Page:
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.goto(f"http://127.0.0.1:{site.network.console_port}/")
@@ -66,7 +79,7 @@ def stalled_stream(site: Site) -> socket.socket:
     return stream
 
 
-def watched(browser: Browser, site: Site, steps: int, consoles: int) -> dict:
+def watched(browser: Browser, crowd: Browser, site: Site, steps: int, consoles: int) -> dict:
     """Returns the last snapshot, as a pattern for `memory`."""
     print(f"With {consoles} console(s), and a ping every 3 s:")
     found = {}
@@ -78,7 +91,7 @@ def watched(browser: Browser, site: Site, steps: int, consoles: int) -> dict:
             page = stack.enter_context(closing(open_console(browser, site)))
             page.evaluate(NOTE_WHEN_SHOWN)
             for _ in range(consoles - 2):
-                stack.enter_context(closing(open_console(browser, site)))
+                stack.enter_context(closing(open_console(crowd, site)))
             if consoles > 1:
                 stack.enter_context(stalled_stream(site))
             yield
@@ -182,14 +195,18 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--minutes", type=int, default=60)
+    parser.add_argument("--only-latency", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, sync_playwright() as driver:
         folder, browser = (
             Path(name),
             driver.chromium.launch(executable_path=shutil.which("chromium")),
         )
-        snapshot = watched(browser, new_site(folder / "one"), options.steps, consoles=1)
-        watched(browser, new_site(folder / "twenty"), options.steps, consoles=20)
+        crowd = idle_browser(driver)
+        snapshot = watched(browser, crowd, new_site(folder / "one"), options.steps, consoles=1)
+        watched(browser, crowd, new_site(folder / "twenty"), options.steps, consoles=20)
+        if options.only_latency:
+            return
         history(browser, new_site(folder / "history"), options.days)
         memory(browser, new_site(folder / "memory"), snapshot, options.minutes)
 

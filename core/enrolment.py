@@ -1,5 +1,6 @@
 """Letting a node in with a bundle, which is a site folder that holds no secret but its own."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ NOT_FOR_NODES = ("console", "output", "zone")
 
 def enroll(site: Site, node_ids: Sequence[str], server: str, folder: Path) -> None:
     """A node with no key, or a revoked one, gets a new pair. A key in use is never replaced."""
-    keys = _keys(site)
+    keys, network = _keys(site), _address(server)
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} already exists. Delete it, or give --output another name.")
     check_writable(folder.with_name(f"{folder.name}.new"))
@@ -29,7 +30,7 @@ def enroll(site: Site, node_ids: Sequence[str], server: str, folder: Path) -> No
             )
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         (draft := Path(scratch) / "bundle").mkdir(mode=0o700)
-        changes: dict[str, dict[str, object]] = {"network": {"host": server}}
+        changes: dict[str, dict[str, object]] = {"network": network}
         if site.ping and (waveform := site.folder / site.ping.waveform).is_file():
             shutil.copy(waveform, draft)
             changes["ping"] = {"waveform": waveform.name}
@@ -50,6 +51,17 @@ def revoke(site: Site, node_ids: Sequence[str]) -> None:
     for node_id in node_ids:
         if not keys.is_revoked(node_id):
             keys.revoke(node_id)
+
+
+def _address(server: str) -> dict[str, object]:
+    """A name or an address, with a port if the nodes must dial another than the site's."""
+    if found := re.fullmatch(r"([A-Za-z0-9._-]+|\[[\da-fA-F:.]+\]):(\d{1,5})", server):
+        return {"host": found[1].strip("[]"), "port": int(found[2])}
+    if not re.fullmatch(r"[A-Za-z0-9._-]+|[\da-fA-F.]*:[\da-fA-F.]*:[\da-fA-F:.]*", server):
+        raise UserError(
+            f"--server {server} is no host. Write it like shore.example.org, or HOST:PORT."
+        )
+    return {"host": server}
 
 
 def _keys(site: Site) -> Keys:

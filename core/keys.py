@@ -122,6 +122,8 @@ class Keys:
             key = secret or b"" if path.suffix == ".key_secret" else public
             if len(z85.decode(public)) == len(z85.decode(key)) == 32:
                 return public, key
+        except OSError as error:
+            raise UserError(f"The key {path} cannot be read: {error}. Check its owner.") from None
         except (ValueError, KeyError, struct.error):
             pass
         raise UserError(f"The key {path} is damaged. Copy it again from where the site was made.")

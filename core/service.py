@@ -9,6 +9,10 @@ from contextlib import suppress
 BEAT_EVERY_S = 2.0
 
 
+def is_a_service() -> bool:
+    return "NOTIFY_SOCKET" in os.environ
+
+
 class Watchdog:
     """Does nothing unless systemd started this process."""
 

@@ -1,7 +1,6 @@
 """Finding a sound card, for the node that records and the bridge that plays."""
 
 import threading
-import time
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -34,15 +33,6 @@ def list_devices_again() -> None:
 
 def list_inputs() -> list[dict[str, Any]]:
     return [device for device in portaudio().query_devices() if device["max_input_channels"]]
-
-
-def await_device(name: str) -> None:
-    while True:
-        with suppress(UserError):
-            find_device(name, "input", 1)
-            return
-        time.sleep(1)
-        list_devices_again()
 
 
 def find_device(name: str, kind: Literal["input", "output"], channels: int) -> dict[str, Any]:

@@ -39,6 +39,8 @@ read_arguments() {
     [[ $(dpkg --print-architecture) =~ ^(amd64|arm64)$ ]] || fail "hydrofix needs a 64-bit system."
     [[ $clock != gps || -e /dev/pps0 ]] ||
         fail "There is no /dev/pps0. Add dtoverlay=pps-gpio,gpiopin=18 to /boot/firmware/config.txt, and reboot."
+    [[ $clock != gps ]] || { [[ -e /dev/serial0 ]] && ! grep -Eq 'console=(serial0|ttyAMA0|ttyS0)' /proc/cmdline; } ||
+        fail "The GPS needs /dev/serial0 to itself. In raspi-config, turn the serial port on and its login shell off."
 }
 
 install_packages() {
@@ -53,9 +55,18 @@ install_packages() {
     install -d -o hydrofix -g hydrofix -m 700 $STATE
 }
 
+switch_to() { ln -sfn "$1" $PROGRAM/next && mv -T $PROGRAM/next $PROGRAM/current; }
+
+drop_old_releases() {
+    local current
+    current=$(readlink $PROGRAM/current)
+    [[ $current == "$previous" ]] ||
+        find $PROGRAM -mindepth 1 -maxdepth 1 -type d ! -path "$current" ! -path "${previous:-none}" -exec rm -r {} +
+}
+
 # Each release has a folder of its own, so an upgrade that fails leaves the old one running.
 install_program() {
-    local copy release previous
+    local copy release
     copy=$(mktemp -d)
     tar -C "$SOURCE" -c --exclude=__pycache__ --exclude='*.egg-info' \
         pyproject.toml README.md src core node fusion_center sim_bridge models | tar -C "$copy" -x
@@ -64,15 +75,12 @@ install_program() {
         say "Installing hydrofix in $release"
         /usr/bin/python3 -m venv --clear "$release"
         "$release/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check "$copy"
-        "$release/bin/hydrofix" --version >&2
+        "$release/bin/python" -P -c 'import hydrofix.node.daemon, hydrofix.fusion_center.daemon'
         sync -f "$release" && touch "$release/complete"
     fi
     rm -r "$copy"
     previous=$(readlink $PROGRAM/current || true)
-    if [[ $previous != "$release" ]]; then
-        ln -sfn "$release" $PROGRAM/next && mv -T $PROGRAM/next $PROGRAM/current
-        find $PROGRAM -mindepth 1 -maxdepth 1 -type d ! -path "$release" ! -path "${previous:-none}" -exec rm -r {} +
-    fi
+    switch_to "$release"
     ln -sf $PROGRAM/current/bin/hydrofix /usr/local/bin/hydrofix
     install -m 644 "$DEPLOY"/systemd/*.service /etc/systemd/system/
     install -m 644 "$DEPLOY/systemd/journald@hydrofix.conf" /etc/systemd/
@@ -130,16 +138,22 @@ start_services() {
     fi
     systemctl daemon-reload
     ((${#services[@]} == 0)) || systemctl restart "${services[@]}"
-    systemctl try-restart 'hydrofix-*.service' || true
-    [[ -z $unit ]] || systemctl start "$unit" || fail "$unit did not start. See: journalctl --namespace hydrofix -e"
+    if ! { systemctl try-restart 'hydrofix-*.service' && { [[ -z $unit ]] || systemctl start "$unit"; }; }; then
+        if [[ $previous ]]; then
+            switch_to "$previous"
+            systemctl try-restart 'hydrofix-*.service' || true
+        fi
+        fail "hydrofix did not start, and any earlier release is back in use. See: journalctl --namespace hydrofix -e"
+    fi
 }
 
 read_arguments "$@"
-unit="" site="" services=()
+unit="" site="" previous="" services=()
 install_packages
 install_program
 set_up_clock
 [[ $role == upgrade ]] || "set_up_$role"
 start_services
+drop_old_releases
 say "Done. The log: journalctl --namespace hydrofix -f"
 [[ -z $site ]] || say "To check it: sudo -u hydrofix hydrofix doctor $site"

@@ -59,7 +59,7 @@ def stored_frames(
     with reading(path) as db:
         rows = db.execute(
             "SELECT second, node, records FROM features WHERE second BETWEEN ? - 1 AND ? "
-            "ORDER BY second",
+            "ORDER BY second, rowid",
             during_s,
         )
         for second, group in itertools.groupby(rows, lambda row: row[0]):
@@ -68,7 +68,7 @@ def stored_frames(
                 if node_id in numbers:
                     records = np.frombuffer(blob, RECORD)
                     earlier = runs.setdefault(numbers[node_id], records)
-                    if earlier is not records:  # the node restarted within this second
+                    if earlier is not records:  # after a restart or a wrong clock, the first counts
                         runs[numbers[node_id]] = np.where(earlier["flags"], earlier, records)
             first = second * FRAMES_PER_SECOND
             yield second, [(node, Frames(first, records)) for node, records in runs.items()]

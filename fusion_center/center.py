@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from hydrofix.core import wire
+from hydrofix.core.frames import FRAME_S
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
 from hydrofix.fusion_center.health import NodeHealth, State
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 MAX_ACK_SPANS = 1000
 WARN_EVERY_S = 600
+FAR_FUTURE_S = 3600
 LOOK_EVERY_S = 0.2
 START_UP_S = 10
 """Nodes are not reported missing until they have had this long to dial."""
@@ -71,7 +73,11 @@ class Center:
         if not (health.clock_is_wrong or health.is_doubled(now_s)):
             unused = self.aligner.add(self._numbers[node_id], frames, now_s)
         health.note_features(message, unused, now_s)
-        return Delivery(node_id, message)
+        if frames.first * FRAME_S < now_s + FAR_FUTURE_S:
+            return Delivery(node_id, message)
+        # Stored, they would later pass for the truth. But while the two clocks disagree it may be
+        # this one that is wrong, so they are left in the node's spool.
+        return Delivery(node_id, message, is_junk=True) if health.clock_agrees else None
 
     def fixes(self, now_s: float) -> Iterator[Fix]:
         for step in self.aligner.close_steps(now_s):
@@ -127,7 +133,7 @@ class Center:
 
 def acknowledgements(deliveries: Iterable[Delivery]) -> Iterator[tuple[str, wire.Ack]]:
     spans: dict[tuple[str, int], list[tuple[int, int]]] = defaultdict(list)
-    for node_id, message in deliveries:
+    for node_id, message, _ in deliveries:
         own, (first, end) = spans[node_id, message.run], message.span
         if own and own[-1][1] == first:
             first = own.pop()[0]

@@ -61,8 +61,8 @@ class Gate:
                 return
             # Revoking a key does not end its connection, so each message is checked.
             sender = self.roster.owners.get(str(first["User-Id"]))
-            ration = self.rations.get(sender or "")
-            if sender is None or (ration and not ration.spend(len(first), now_s)):
+            ration, size = self.rations.get(sender or ""), len(first) + sum(map(len, rest))
+            if sender is None or (ration and not ration.spend(size, now_s)):
                 refused += 1
             else:
                 taken += 1

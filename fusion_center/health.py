@@ -65,6 +65,10 @@ class NodeHealth:
         return self._used_s > -math.inf or self.clock_is_wrong
 
     @property
+    def clock_agrees(self) -> bool:
+        return bool(self._clock_readings) and not self._clock_strikes
+
+    @property
     def clock_is_wrong(self) -> bool:
         return self._clock_strikes >= CLOCK_STRIKES
 

@@ -26,6 +26,8 @@ Result = Fix | Outcome | Alert
 class Delivery(NamedTuple):
     node_id: str
     message: wire.Features
+    is_junk: bool = False
+    """It is acknowledged, so that its node can forget it, and is not stored."""
 
 
 class Store:
@@ -54,7 +56,7 @@ class Store:
     ) -> None:
         """Commit all, or nothing. A frame that is already stored stays as it is."""
         rows: dict[tuple[int, str, int], Records] = {}
-        for node_id, message in deliveries:
+        for node_id, message, _ in (one for one in deliveries if not one.is_junk):
             for second, place, records in message.frames.split(FRAMES_PER_SECOND):
                 if (key := (second, node_id, message.run)) not in rows:
                     rows[key] = self._stored(key)

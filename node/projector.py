@@ -30,7 +30,6 @@ class Projector:
         self._volume = site.required_ping.volume
         self._emit_s, self._played = -math.inf, math.inf
         self._shared = False
-        find_device(name, "output", channel)
         self._sound: Samples = np.empty((0, channel), np.float32)
 
     def attach(self, input_index: int, rate_hz: int) -> bool:

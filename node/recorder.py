@@ -4,6 +4,7 @@ import logging
 import math
 import queue
 import re
+import shutil
 import threading
 import time
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ FILE_S = 60
 QUEUED_BLOCKS = 100
 """For each node: 20 s, or more."""
 RETRY_S = 10
+SPARE_BYTES = 500e6
+"""Left free, for the spool and the system."""
 STAMP = r"_(\d{8}T\d{6}\.\d{6})Z\.flac"
 
 
@@ -84,13 +87,18 @@ class Recorder:
         # Room is made first, for files that do not compress at all.
         needed = (len(self._open) + 1) * (FILE_S + 1) * block.rate_hz * 3
         excess = sum(self._sizes.values()) + needed - self._most_bytes
+        excess = max(excess, needed + SPARE_BYTES - shutil.disk_usage(self._folder).free)
         while excess > 0 and self._sizes:
             oldest = next(iter(self._sizes))
             excess -= self._sizes.pop(oldest)
             oldest.unlink(missing_ok=True)
         stamp = datetime.fromtimestamp(block.start_s, UTC).strftime("%Y%m%dT%H%M%S.%f")
         path = self._folder / f"{node_id}_{stamp}Z.flac"
-        return soundfile.SoundFile(path, "x", block.rate_hz, 1, "PCM_24", compression_level=0.1)
+        try:
+            return soundfile.SoundFile(path, "x", block.rate_hz, 1, "PCM_24", compression_level=0.1)
+        except soundfile.LibsndfileError:
+            path.unlink(missing_ok=True)
+            raise
 
     def _finish(self, node_id: str) -> None:
         if node_id in self._open:
@@ -98,7 +106,10 @@ class Recorder:
             with suppress(soundfile.LibsndfileError):
                 sound.close()
             with suppress(OSError):
-                self._sizes[Path(sound.name)] = Path(sound.name).stat().st_size
+                if size := (path := Path(sound.name)).stat().st_size:
+                    self._sizes[path] = size
+                else:
+                    path.unlink()
 
     def _fail(self, cause: str) -> None:
         if self.fault is None:

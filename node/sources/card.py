@@ -17,6 +17,7 @@ from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S
 from hydrofix.core.sound_card import find_device, list_devices_again, portaudio
+from hydrofix.core.wire import MAX_FAULT_LENGTH
 from hydrofix.node.mixer import Mixer
 from hydrofix.node.projector import BUFFER_S, Projector
 from hydrofix.node.sources.base import Heard, WedgedError
@@ -43,15 +44,19 @@ class CardSource:
         clock: Clock,
         projector: Projector | None = None,
         gains_path: Path | None = None,
+        is_patient: bool = False,
     ) -> None:
-        """Channels count from 0. `gains_path` is where the mixer's gains are kept."""
+        """Channels count from 0. `gains_path` is where the mixer's gains are kept.
+
+        A patient source waits for a card that is absent, where another raises UserError.
+        """
         self._gains_path = gains_path
         self._name, self._clock, self._projector = name, clock, projector
         self._columns = dict(zip(node_ids, channels, strict=True))
         self._sounddevice = portaudio()
-        self.rate_hz = rate_hz or self._usual_rate_hz()
+        self.rate_hz = rate_hz or 0
         self.fault: str | None = None
-        self._timing = SampleClock(self.rate_hz)
+        self._timing: SampleClock | None = None
         self._queue: deque[tuple[Samples, float, bool]] = deque()
         self._lost = False
         self._delivered = self._sounded = 0
@@ -62,7 +67,14 @@ class CardSource:
         self.wakeup = self._alarm.fileno()
         self._closing = threading.Event()
         self._closers: list[threading.Thread] = []
-        self._keeper = threading.Thread(target=self._keep_open, args=[self._open()], daemon=True)
+        stream = None
+        try:
+            stream = self._open()
+        except UserError as error:
+            if not is_patient:
+                raise
+            self.fault = f"its card cannot be opened. {error}"[:MAX_FAULT_LENGTH].rstrip(".")
+        self._keeper = threading.Thread(target=self._keep_open, args=[stream], daemon=True)
         self._keeper.start()
 
     def wait_s(self) -> float:
@@ -75,6 +87,7 @@ class CardSource:
             raise WedgedError
         heard = []
         while self._queue:
+            self._timing = self._timing or SampleClock(self.rate_hz)
             self._sounded += bool(self._queue[0][0][:SAMPLES_CHECKED].any())
             for block in self._timing.stamp(*self._queue.popleft()):
                 channels = block.by_channel()
@@ -118,6 +131,7 @@ class CardSource:
         return USUAL_RATE_HZ
 
     def _open(self) -> Any:
+        self.rate_hz = self.rate_hz or self._usual_rate_hz()
         device, channels = self._device(), max(self._columns.values()) + 1
         kind = partial(self._sounddevice.InputStream, channels=channels, callback=self._on_audio)
         if self._projector and self._projector.attach(device["index"], self.rate_hz):
@@ -147,7 +161,9 @@ class CardSource:
         return stream
 
     def _keep_open(self, stream: Any) -> None:
+        stream = stream or self._reopen()
         while stream is not None:
+            self.fault = None
             self._watch(stream)
             self.fault = "the sound card has stopped. Check its cable and power"
             # Closing a frozen card hangs, perhaps for good.
@@ -158,7 +174,6 @@ class CardSource:
                 return
             self._lost = True
             stream = self._reopen()
-            self.fault = None
 
     def _watch(self, stream: Any) -> None:
         """Returns when the stream has ended, or delivers nothing, or nothing but zeros."""

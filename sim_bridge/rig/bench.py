@@ -3,6 +3,7 @@
 The copy has a database of its own and no outputs, so a test's vessel reaches no record or plotter.
 """
 
+import math
 import shutil
 import socket
 import tempfile
@@ -10,10 +11,14 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from hydrofix.core import wire
 from hydrofix.core.errors import UserError
+from hydrofix.core.frames import FRAMES_PER_SECOND
 from hydrofix.core.keys import Keys
 from hydrofix.core.site import SITE_FILE, Site
 from hydrofix.core.site_edits import write_copy
+from hydrofix.fusion_center.archive import database_path, reading
+from hydrofix.fusion_center.store import Delivery, Store
 from hydrofix.fusion_center.tracking.model import own_model_path
 from hydrofix.sim_bridge.processes import Children, free_ports
 from hydrofix.sim_bridge.rig.faults import OF_CLOCKS, OF_LINKS, Kind, Timeline
@@ -28,6 +33,8 @@ class Bench:
         self.site, self.children = site, children
         self._commands: dict[str, Sequence[object]] = {FUSION: ("fusion", site.folder)}
         self._boards: dict[str, str] = {}
+        self.real_until_s = math.inf
+        """Until then, nodes on cards heard real water, which belongs in the site's own store."""
 
     def add_board(self, node_ids: Sequence[str], port: int) -> None:
         """One process for these nodes, which dials this port."""
@@ -54,7 +61,13 @@ class Bench:
 
 @contextmanager
 def open_bench(
-    site: Site, real: Collection[str], timeline: Timeline, spells: Spells, seed: int, logs: Path
+    site: Site,
+    real: Collection[str],
+    on_cards: Collection[str],
+    timeline: Timeline,
+    spells: Spells,
+    seed: int,
+    logs: Path,
 ) -> Iterator[Bench]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hydrofix-rig-")))
@@ -62,11 +75,30 @@ def open_bench(
         lines = stack.enter_context(closing(Lines(copy.network.port, spells, seed)))
         if real:
             lines.serve(_port_of(site))
-        bench = Bench(copy, stack.enter_context(closing(Children(logs))))
+        bench = Bench(copy, Children(logs))
+        stack.callback(_keep_real_frames, bench, site, on_cards)
+        stack.callback(bench.children.close)
         for node_ids in _boards([one for one in site.node_ids if one not in real], timeline):
             lines.serve(listener := socket.create_server((LOOPBACK, 0)))
             bench.add_board(node_ids, listener.getsockname()[1])
         yield bench
+
+
+def _keep_real_frames(bench: Bench, site: Site, node_ids: Collection[str]) -> None:
+    """Real nodes hand their spools to whichever fusion center answers, and then forget them."""
+    source = database_path(bench.site, simulated=False)
+    if not (node_ids and source.exists()):
+        return
+    with reading(source) as db, closing(Store(database_path(site, simulated=False))) as store:
+        sql = "SELECT second, node, run, records FROM features WHERE second + 1 <= ?"
+        found = db.execute(sql, (bench.real_until_s,))
+        while rows := found.fetchmany(10_000):
+            heard = (
+                Delivery(node_id, wire.Features(run, 0, second * FRAMES_PER_SECOND, records))
+                for second, node_id, run, records in rows
+                if node_id in node_ids
+            )
+            store.write([], heard)
 
 
 def _copy(site: Site, folder: Path, real: Collection[str]) -> Site:

@@ -20,6 +20,9 @@ Finding = tuple[bool, str]
 
 
 def check_run(scenario: Scenario, record: Record) -> Iterator[Check]:
+    failures = [ping["reason"] for _, ping in record.pings if ping["type"] == "ping_failed"]
+    if failures or (scenario.pings_s and not record.pings):
+        yield Check("pings", Verdict.FAILED, next(iter(failures), "None was answered."))
     for one in scenario.expectations:
         span = one.start_s, min(one.end_s, record.duration_s)
         match one:

@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 START_UP_S = 60
 """For the simulated nodes, on a slow machine."""
 DRAIN_S = 30
+BACKLOG_S = 1800
 
 
 class Hardware(NamedTuple):
@@ -53,6 +54,7 @@ class Run:
         self._site, self._scenario, self._sea, self._hardware = site, scenario, sea, hardware
         self._timeline = Timeline(scenario.faults, site.node_ids, sea.duration_s)
         self.record = Record(site, self._timeline, sea.duration_s)
+        self._on_cards = hardware.real if hardware.device or not scenario.plays else ()
         self._health: Message = {}
         self._pings: list[Future[Message]] = []
         self._lines: dict[str, list[str]] = {}
@@ -63,13 +65,18 @@ class Run:
         with ExitStack() as stack:
             player = self._open_card(stack) if self._hardware.device else None
             self._bench = bench = stack.enter_context(
-                open_bench(self._site, real, self._timeline, self._spells, seed, logs)
+                open_bench(
+                    self._site, real, self._on_cards, self._timeline, self._spells, seed, logs
+                )
             )
             self._feed = stack.enter_context(subscribe_to_feed(bench.site))
             bridge = stack.enter_context(closing(Bridge(bench.site)))
             bench.follow(self._timeline, -math.inf)
             log.info("%s", bench.children.await_line(FUSION, ANNOUNCEMENT))
             self._await_nodes(bridge)
+            if real and not self._wait(2, self._spools_are_empty):
+                log.info("Waiting for the real nodes to deliver what they have spooled.")
+                self._wait(BACKLOG_S, self._spools_are_empty)
             wires, lead_s = self._wire_up(player) if player else ({}, 0)
 
             self.record.start_s = start_s = math.ceil(time.time() + lead_s + 0.2)
@@ -95,7 +102,7 @@ class Run:
 
     def _await_nodes(self, bridge: Bridge) -> None:
         hardware, site = self._hardware, self._site
-        on_cards = hardware.real if hardware.device or not self._scenario.plays else ()
+        on_cards = self._on_cards
 
         def absent(node_ids: Iterable[str]) -> list[str]:
             heard = {name for name, node in self._health.items() if node["address"]}
@@ -121,6 +128,7 @@ class Run:
 
         real = self._hardware.real
         self._wait(self._hardware.wait_s, lambda: all(self._health[one]["frames"] for one in real))
+        self._bench.real_until_s = time.time()
         log.info("Measuring the wiring of %d channels.", player.channels)
         wirings = measure_wiring(self._bench.site, player, real, wait)
         self.record.wiring = [
@@ -155,13 +163,13 @@ class Run:
         self._wait(DRAIN_S, lambda: all(ping.done() for ping in self._pings))
         self._wait(1, lambda: False)
         self._health = {}
-        self._wait(
-            DRAIN_S,
-            lambda: bool(self._health) and all(n["spooled_s"] == 0 for n in self._health.values()),
-        )
+        self._wait(DRAIN_S, self._spools_are_empty)
         self._wait(4 * COMMIT_EVERY_S, lambda: False)
         span_s = int(record.start_s), math.ceil(record.duration_s)
         record.copies = copies_stored(database_path(site, simulated=False), site.node_ids, *span_s)
+
+    def _spools_are_empty(self) -> bool:
+        return bool(self._health) and all(one["spooled_s"] == 0 for one in self._health.values())
 
     def _spells(self, address: str) -> Iterator[tuple[Fault, float, float]]:
         """Nodes on one machine share its link, so each fault strikes that once."""

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from hydrofix.core.checks import Check
+from hydrofix.core.checks import Check, Verdict
 from hydrofix.core.errors import UserError
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.beats import Sea
@@ -24,9 +24,6 @@ def run_trial(
     _refuse_the_impossible(site, scenario, sea.duration_s, hardware)
     (logs := folder / "logs").mkdir(parents=True, exist_ok=True)
     junit, page = folder / "junit.xml", folder / "report.html"
-    # So that an earlier run's pass is never taken for this one's.
-    for stale in (page, *logs.glob("fusion.log"), *logs.glob("node-*.log")):
-        stale.unlink(missing_ok=True)
     report.write_junit(junit, name, [], "The run did not finish.")
     try:
         record = Run(site, scenario, sea, hardware).play(seed, logs)
@@ -34,6 +31,10 @@ def run_trial(
         report.write_junit(junit, name, [], str(error))
         raise
     checks = [*record.wiring, *check_run(scenario, record)]
+    if not scenario.expectations:
+        checks.append(
+            Check("expectations", Verdict.WARNING, "There are none. Add [[expect]] tables.")
+        )
     report.write_junit(junit, name, checks)
     report.write_page(page, name, seed, checks, record)
     log.info("Wrote %s and %s.", page, junit.name)

@@ -54,6 +54,9 @@ def test_a_bundle_holds_one_secret_and_a_revoked_key_is_refused_at_once(
     ]
     assert (load_site(bundle).network.host, load_site(bundle).zones) == ("localhost", [])
     assert "already exists" in refusal(*enroll, "-o", bundle)
+    results(*enroll[:-1], "relay.example:7000", "-o", tmp_path / "relayed")
+    relayed = load_site(tmp_path / "relayed").network
+    assert (relayed.host, relayed.port) == ("relay.example", 7000)
     assert "on the fusion center" in refusal("revoke", bundle, "--id", "h1")
 
     fusion = start("fusion", site.folder)

@@ -83,3 +83,15 @@ def test_a_card_is_found_by_name_in_any_order_and_a_doubtful_name_lists_them(har
     assert orders == [cards, cards[::-1]]
     done = run("node", harbour.folder, "--id", "h1", "--device", "hydrophone", env=pulse.env)
     assert (done.returncode, *(card in done.stderr for card in cards)) == (2, True, True)
+
+
+def test_a_service_that_boots_without_its_card_tells_the_shore_and_then_finds_it(
+    site, pulse, start, feed
+):
+    pulse.kill()
+    start("fusion", site.folder)
+    env = pulse.env | {"NOTIFY_SOCKET": "@hydrofix-test-nobody"}
+    start("node", site.folder, "--id", "h1", "--device", "pulse", env=env)
+    feed.until("health", lambda health: "No input device" in health["nodes"]["h1"]["fault"])
+    pulse.start()
+    feed.until("health", lambda health: "digital silence" in (health["nodes"]["h1"]["fault"] or ""))

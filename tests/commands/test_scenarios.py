@@ -1,11 +1,13 @@
 """Scenarios as tests: the quick shipped ones, and the rig's own failures, reports and hardware."""
 
+import time
 from xml.etree.ElementTree import parse
 
 import pytest
 
 from hydrofix.sim_bridge.scenario import SHIPPED, load_scenario
-from support.processes import checks, refusal, results, run
+from support.network import stored_frames
+from support.processes import checks, refusal, results, run, wait_until
 from support.sites import HOSTILE
 
 MOORED = "seed = 1\n[[vessel]]\nlevel_db = 160\nroute_m = [[60, -70]]\n"
@@ -89,7 +91,7 @@ def test_a_real_node_joins_over_the_network_and_meets_its_own_fault(site, start,
 
 def test_a_cards_swapped_channels_and_gain_are_measured_and_undone(site, start, pulse, tmp_path):
     # These nodes take their card for 12 dB less sensitive than the rig's site does.
-    board = site.folder / "board.toml"
+    began_s, board = time.time(), site.folder / "board.toml"
     board.write_text(site.file.read_text().replace("gain_db = 6", "gain_db = -6"))
     start(
         "node",
@@ -102,10 +104,15 @@ def test_a_cards_swapped_channels_and_gain_are_measured_and_undone(site, start, 
         "pulse",
         env=pulse.env,
     )
+    wait_until(
+        lambda: sum(p.stat().st_size for p in site.folder.glob("state/*/h5/*.spool1")) > 2000
+    )
     path = scenario(tmp_path, f"duration_s = 5\n{MOORED}{ALL_TEN}{NEAR}")
     options = "--device", "pulse", "--real", "h5,h6,h9,h10"
     found = checks("sim", site.folder, "--scenario", path, *options, env=pulse.env)
     for node_id, channel in [("h5", 3), ("h6", 2), ("h9", 1), ("h10", 10)]:
+        kept = stored_frames(site.folder / "hydrofix.sqlite", node_id)
+        assert began_s < kept[0] / 25 < kept[-1] / 25 < time.time() - 10  # none of what was played
         detail = found[f"wiring of {node_id}"]["detail"]
         assert (f"Channel {channel} " in detail, "-12.0 dB" in detail) == (True, True), detail
 

@@ -8,6 +8,8 @@ from hydrofix.fusion_center.center import Center, acknowledgements
 from hydrofix.fusion_center.store import Delivery
 from hydrofix.fusion_center.tracking.tracker import Tracker
 from support.audio import FIRST_FRAME, START_S, audio_of, block, frames, simulation
+from support.network import stored_frames
+from support.results import stored
 
 
 @pytest.fixture
@@ -38,7 +40,9 @@ def test_malformed_messages_are_counted_and_dropped(center):
 
 def test_late_frames_are_still_stored(center):
     list(center.fixes(START_S + 10))
-    assert center.receive("h1", wire.encode(features(0)), START_S + 10) == ("h1", features(0))
+    assert center.receive("h1", wire.encode(features(0)), START_S + 10) == Delivery(
+        "h1", features(0)
+    )
     assert center.health["h1"].unused == 25
 
 
@@ -181,3 +185,14 @@ def test_a_restart_goes_on_from_a_fresh_memory_of_the_same_model_only(harbour, c
     resumed.resume(packed, START_S + 3)
     after = fixes_from(Center(harbour, resumed, START_S + 3), seconds[3:], first=3)
     assert after == fixes_from(center, seconds)[3:]
+
+
+def test_far_future_frames_are_never_stored_and_are_forgotten_once_the_clocks_agree(
+    center, tmp_path
+):
+    future = wire.encode(features(25 * 86_400))
+    assert center.receive("h1", future, START_S) is None
+    center.receive("h1", wire.encode(wire.Status(0.0, 0.001, 0.002, None)), START_S)
+    delivery = center.receive("h1", future, START_S)
+    assert len(list(acknowledgements([delivery]))) == 1
+    assert stored_frames(stored(tmp_path / "db", [], [delivery]), "h1") == []

@@ -133,3 +133,12 @@ def test_while_writes_fail_fixes_are_held_and_no_frame_is_acknowledged(tmp_path)
         assert wait_until(writer.committed)[-1] == delivery(5, 5)
     assert writer.fault is None
     assert query(tmp_path / "db", "SELECT time_s FROM fixes") == [(START_S,)]
+
+
+def test_frames_from_a_clock_that_is_behind_hide_none_that_were_stored_in_time(tmp_path):
+    behind = wire.Features(1, 0, FIRST_FRAME, frames(0, 25, 150).records.tobytes())
+    with closing(Store(tmp_path / "db")) as store:
+        store.write([], [delivery(0, 25), Delivery("h1", behind)])
+    assert set(archive.stored_records(tmp_path / "db", ["h1"], START_S, 1)["level"].flat) == {
+        10_000
+    }

@@ -52,3 +52,11 @@ def test_a_recorder_that_cannot_write_says_so_and_goes_on(tmp_path, monkeypatch)
         folder.mkdir()
         recorder.push("h1", block(np.zeros(800), 4000, START_S + 1))
     assert (recorder.fault, len(list(folder.iterdir()))) == (None, 1)
+
+
+def test_a_disk_that_fills_before_the_cap_loses_the_oldest_recordings(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "SPARE_BYTES", 1e18)
+    with closing(Recorder(tmp_path, ["h1"], 1e9)) as recorder:
+        for minute in range(3):
+            recorder.push("h1", block(np.zeros(800), 4000, START_S + 60 * minute))
+    assert [path.name[12:18] for path in tmp_path.iterdir()] == ["100200"]

@@ -59,7 +59,9 @@ def node(
 ) -> None:
     """Turn one hydrophone, or several on one card, into features for the fusion center."""
     from hydrofix.core.clock import Clock
+    from hydrofix.core.service import is_a_service
     from hydrofix.core.site import load_site
+    from hydrofix.core.sound_card import find_device
     from hydrofix.node.daemon import NodeDaemon
     from hydrofix.node.projector import Projector
     from hydrofix.node.sources.base import Source, WedgedError, state_folder
@@ -78,12 +80,12 @@ def node(
 
     with UNTIL_STOPPED:
         projector = recorder = None
-        if await_card and device:
-            from hydrofix.core.sound_card import await_device
-
-            await_device(device)
+        # With no one at a keyboard to read a refusal, the shore is told instead.
+        is_patient = await_card or is_a_service()
         if projector_name:
             projector = Projector(site, projector_name, projector_channel, clock)
+            if not is_patient:
+                find_device(projector_name, "output", projector_channel)
         if record:
             from hydrofix.node.recorder import Recorder
 
@@ -94,7 +96,9 @@ def node(
             from hydrofix.node.sources.card import CardSource
 
             columns, gains = columns or [*range(len(node_ids))], folders[node_ids[0]] / "mixer.json"
-            source = CardSource(device, node_ids, columns, rate, clock, projector, gains)
+            source = CardSource(
+                device, node_ids, columns, rate, clock, projector, gains, is_patient
+            )
         elif files:
             from hydrofix.node.sources.files import FileSource
 

@@ -91,6 +91,12 @@ def sim(
     if [speed, device, render].count(None) < 2 or (start and not render):
         raise UserError("Give one of --speed, --device and --render. --start goes with --render.")
     site = load_site(site_path)
+    name = scenario_path.stem if scenario_path else "scenario"
+    folder = report or site.folder / "reports" / name
+    # First of all, so that an earlier run's pass is never taken for this one's.
+    for pattern in ("junit.xml", "report.html", "logs/fusion.log", "logs/node-*.log"):
+        for stale in folder.glob(pattern):
+            stale.unlink()
     scenario = load_scenario(scenario_path) if scenario_path else Scenario()
     changes = {
         "duration_s": duration or scenario.duration_s or (RENDER_S if render else None),
@@ -117,8 +123,6 @@ def sim(
             raise UserError("A test runs in real time, so it takes no --speed.")
         real_ids = chosen_ids(site, real) if real else site.node_ids * bool(device)
         hardware = Hardware(real_ids if scenario.plays else site.node_ids, device, channels, wait)
-        name = scenario_path.stem if scenario_path else "scenario"
-        folder = report or site.folder / "reports" / name
         show_checks(run_trial(site, scenario, sea, hardware, seed, name, folder), as_json)
         return
     with UNTIL_STOPPED:
