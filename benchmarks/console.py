@@ -42,12 +42,12 @@ UNTIL_SHOWN = """async (time) => {
 }"""
 
 
-def new_site(folder: Path) -> Site:
+def new_site(folder: Path, every_s: float = 3600) -> Site:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     site = site_on_free_ports(folder, "harbour", console_port=port)
     text = site.file.read_text().replace("# origin", "origin")
-    site.file.write_text(text + PING_TABLE)
+    site.file.write_text(text + PING_TABLE.replace("every_s = 3", f"every_s = {every_s}"))
     return load_site(folder)
 
 
@@ -81,7 +81,7 @@ def stalled_stream(site: Site) -> socket.socket:
 
 def watched(browser: Browser, crowd: Browser, site: Site, steps: int, consoles: int) -> dict:
     """Returns the last snapshot, as a pattern for `memory`."""
-    print(f"With {consoles} console(s), and a ping every 3 s:")
+    print(f"With {consoles} console(s), and a ping every {site.ping.every_s:g} s:")
     found = {}
 
     @contextmanager
@@ -196,6 +196,7 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=30)
     parser.add_argument("--minutes", type=int, default=60)
     parser.add_argument("--only-latency", action="store_true")
+    parser.add_argument("--ping-s", type=float, default=3600, help="between pings")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, sync_playwright() as driver:
         folder, browser = (
@@ -203,8 +204,12 @@ def main() -> None:
             driver.chromium.launch(executable_path=shutil.which("chromium")),
         )
         crowd = idle_browser(driver)
-        snapshot = watched(browser, crowd, new_site(folder / "one"), options.steps, consoles=1)
-        watched(browser, crowd, new_site(folder / "twenty"), options.steps, consoles=20)
+        snapshot = watched(
+            browser, crowd, new_site(folder / "one", options.ping_s), options.steps, consoles=1
+        )
+        watched(
+            browser, crowd, new_site(folder / "twenty", options.ping_s), options.steps, consoles=20
+        )
         if options.only_latency:
             return
         history(browser, new_site(folder / "history"), options.days)
