@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -36,8 +37,7 @@ log = logging.getLogger(__name__)
 
 TURN_S = 0.04
 PAUSE_S = 0.5
-REPORT_EVERY_S = 1.0
-REPORT_SLACK_S = 0.05
+SOONEST_REPORT_S, LATEST_REPORT_S = 0.9, 1.02
 
 
 class FusionDaemon:
@@ -81,7 +81,8 @@ class FusionDaemon:
 
     def run(self) -> None:
         """Until the user interrupts."""
-        poller, watchdog = zmq.Poller(), Watchdog()
+        poller, watchdog, was_idle = zmq.Poller(), Watchdog(), True
+        sys.setswitchinterval(0.001)  # so that the writer's thread gives way to a fix
         for socket in filter(None, [self._gate.socket, self._ticks]):
             poller.register(socket, zmq.POLLIN)
         began_s = reported_s = turned_s = time.monotonic()
@@ -92,11 +93,12 @@ class FusionDaemon:
                     time.sleep(2 * TURN_S)  # for ZeroMQ to read what came while this process stood
                 turned_s = time.monotonic()
                 self._turn()
-                # A report waits a little for a quiet moment, so that no fix waits for it.
-                waited_s = turned_s - reported_s + is_idle * REPORT_SLACK_S
-                if waited_s >= REPORT_EVERY_S + REPORT_SLACK_S or self._center.has_news(
-                    self._now_s()
-                ):
+                # Nodes send in bursts. Just after one, a commit or a report holds up no fix.
+                is_lull, was_idle = is_idle and not was_idle, is_idle
+                if is_lull:
+                    self._writer.nudge()
+                is_due = turned_s - reported_s >= (SOONEST_REPORT_S if is_lull else LATEST_REPORT_S)
+                if is_due or self._center.has_news(self._now_s()):
                     reported_s = turned_s
                     self._report(reported_s - began_s)
                     if self._writer.is_alive:

@@ -16,7 +16,8 @@ from hydrofix.fusion_center.tracking.memory import Memory
 
 log = logging.getLogger(__name__)
 
-COMMIT_EVERY_S = 0.2
+COMMIT_EVERY_S = 0.23
+"""At the latest. A nudge brings it forward, though to no sooner than half of this."""
 HELD_RESULTS = 86_400
 HELD_DELIVERIES = 50_000
 
@@ -37,7 +38,7 @@ class Writer:
         self._committed: deque[Delivery] = deque()
         self._unwritten: deque[Result] = deque(maxlen=HELD_RESULTS)
         self._store = store
-        self._closing = threading.Event()
+        self._closing, self._nudged = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -49,12 +50,18 @@ class Writer:
         """What has reached the disk since the last call."""
         return list(_drain(self._committed))
 
+    def nudge(self) -> None:
+        self._nudged.set()
+
     def close(self) -> None:
         self._closing.set()
+        self.nudge()
         self._thread.join()
 
     def _run(self) -> None:
-        while not self._closing.wait(COMMIT_EVERY_S if self.fault is None else 5 * COMMIT_EVERY_S):
+        while not self._closing.wait(COMMIT_EVERY_S / 2 if self.fault is None else 1):
+            self._nudged.clear()
+            self._nudged.wait(COMMIT_EVERY_S / 2)
             self._commit()
             with suppress(sqlite3.Error):  # the next commit will meet the same, and report it
                 self.pruner.prune(time.time())
