@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from hydrofix.core.arrays import Floats
 
 MAX_RADIUS_M = 30_000
+LEVEL = 0.01
+"""A plane whose slope squared is less has no line on a chart."""
 ELLIPSE_95 = 5.991
 """The squared Mahalanobis radius that holds 95% of a two-dimensional Gaussian."""
 
@@ -68,6 +70,17 @@ def meets_polygon(start_m: Sequence[float], end_m: Sequence[float], polygon_m: F
     first, second = corners[across], following[across]
     crossings = first.real + (second - first).real * first.imag / (first - second).imag
     return bool((crossings > 0).sum() % 2 or ((crossings > 0) & (crossings < abs(stride))).any())
+
+
+def waterline(
+    normal: Sequence[float], range_m: float, centre_m: Sequence[float]
+) -> tuple[Floats, Floats] | None:
+    """Where a plane cuts the centre's depth: its nearest point and direction, unless level."""
+    level = np.array(normal[:2])
+    if (square := level @ level) < LEVEL:
+        return None
+    foot_m = centre_m[:2] + (range_m - np.dot(normal, centre_m)) * level / square
+    return foot_m, level[::-1] * (1, -1) / math.sqrt(square)
 
 
 def radius_m(polygon_m: Floats) -> float:

@@ -30,6 +30,8 @@ def create_site(
     text = presets[preset.lower()].read_text(encoding="utf-8")
     if nodes_file is not None:
         text = text[: text.index("[[node]]")] + "\n".join(map(_node_table, read_nodes(nodes_file)))
+        if preset.lower() == DEFAULT_PRESET:  # its quays and its pinger belong to its own nodes
+            text = re.sub(r"(?m)^walls = .*\n\n\[ping\].*\n(.+\n)+", "", text)
         text = _with_value(text, "name", folder.resolve().name)
         site = check_settings(tomllib.loads(text), Site, nodes_file)
         placed = site.placed

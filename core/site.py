@@ -131,13 +131,13 @@ class Tracking(Settings):
 class Ping(Settings):
     """The projector, its waveform, and how far to look for walls."""
 
-    emitter_m: tuple[float, float, float]
+    emitter_m: tuple[float, float, float] | None = None
     waveform: str = "chirp"
     band_hz: Span = (10_000, 20_000)
     duration_s: float = Field(default=0.005, ge=0.0005, le=LONGEST_PING_S)
     emit_time_s: float | None = Field(default=None, ge=-1, le=3600)
     max_range_m: float = Field(default=10, gt=0, le=2000)
-    dimensions: Literal[2] = 2
+    dimensions: Literal[2, 3] = 2
     model: Path | None = None
     every_s: float | None = Field(default=None, ge=1)
     deadline_s: float = Field(default=10, ge=1, le=120)
@@ -153,10 +153,17 @@ class Ping(Settings):
 
 
 class Wall(Settings):
-    """An upright plane to simulate, given as `hydrofix boundaries` would report it."""
+    """A plane to simulate, given as `hydrofix boundaries` would report it."""
 
     theta_deg: float
     range_m: float = Field(ge=0, le=1e7)
+    elevation_deg: float = Field(default=0, ge=-90, le=90)
+
+    @property
+    def normal(self) -> Floats:
+        azimuth_rad, elevation_rad = np.radians([self.theta_deg, self.elevation_deg])
+        level = np.cos(elevation_rad) * np.array([np.cos(azimuth_rad), np.sin(azimuth_rad)])
+        return np.append(level, np.sin(elevation_rad))
 
 
 class Sea(Settings):
@@ -169,6 +176,15 @@ class Sea(Settings):
     theta: float = Field(default=0.5, ge=0, le=1)
     noise_db: float = Field(default=63, ge=-100, le=150)
     walls: list[Wall] = Field(default_factory=list, max_length=8)
+
+    @property
+    def surface_and_bottom(self) -> list[Wall]:
+        surface = Wall(theta_deg=0, range_m=0, elevation_deg=90)
+        return [surface, Wall(theta_deg=0, range_m=self.depth_m, elevation_deg=-90)]
+
+    def boundaries(self, dimensions: int) -> list[Wall]:
+        """What a ping should find."""
+        return self.walls + self.surface_and_bottom * (dimensions == 3)
 
 
 class Target(Settings):
@@ -285,6 +301,12 @@ class Site(Settings):
                 f"Site {self.name} has no [ping] table. Add one, with the projector's emitter_m."
             )
         return self.ping
+
+    @property
+    def required_emitter_m(self) -> tuple[float, float, float]:
+        if (emitter_m := self.required_ping.emitter_m) is None:
+            raise UserError("Give emitter_m under [ping]. Only a table of pings can do without.")
+        return emitter_m
 
     @property
     def batch_frames(self) -> int:

@@ -1,4 +1,4 @@
-"""The tables that users supply: nodes, truth and levels."""
+"""The tables that users supply: nodes, pings, truth and levels."""
 
 import logging
 import math
@@ -63,6 +63,20 @@ def read_nodes(path: Path) -> list[dict[str, object]]:
             )
         nodes.append({"id": node_id, "lat": lat, "lon": lon, "depth_m": depth_m})
     return nodes
+
+
+def read_pings(path: Path) -> list[tuple[Path, list[float]]]:
+    """Read `file,x,y,z`: each ping's audio, relative to the table, and where its emitter was."""
+    table = Table(path, ("file", *_PLACE_COLUMNS))
+    if not (columns := table.find_all("file", "x", "y", "z")):
+        raise table.header_error("a column is missing. Give file,x,y,z.")
+    pings = []
+    for row in table:
+        file = path.parent / row.cells[columns[0]].replace("\\", "/")
+        if not (row.cells[columns[0]] and file.exists()):
+            raise table.cell_error(row, columns[0], "is no file. Give its path from the table.")
+        pings.append((file, _read_place(table, row, columns[1:], "the emitter", geographic=False)))
+    return pings
 
 
 def read_truth_table(path: Path, zone: tzinfo) -> tuple[Floats, bool]:

@@ -8,6 +8,8 @@ from hydrofix.core.site import LONGEST_PING_S, Site
 
 NOMINAL_RATE_HZ = 48_000
 PAD_S = 0.5
+LEARNT = "direct"
+"""The waveform is then learnt from what arrives, and a projector plays the chirp."""
 LOST_SHARE = 0.02
 """The most of a waveform's energy that may lie above the Nyquist frequency."""
 
@@ -33,7 +35,7 @@ def original(site: Site, rate_hz: int = NOMINAL_RATE_HZ) -> tuple[Floats, int]:
     low_hz, high_hz = ping.band_hz
     rate_hz *= 1 + int((3 * high_hz - low_hz) / rate_hz)
     match ping.waveform.lower():
-        case "chirp":
+        case "chirp" | "direct":
             return chirp(low_hz, high_hz, ping.duration_s, rate_hz), rate_hz
         case "pulse":
             return pulse(low_hz, high_hz, rate_hz), rate_hz
@@ -54,7 +56,7 @@ def original(site: Site, rate_hz: int = NOMINAL_RATE_HZ) -> tuple[Floats, int]:
 def window_s(site: Site) -> float:
     """How long nodes listen, with room either side for clock error and playback delay."""
     ping, (samples, rate_hz) = site.required_ping, original(site)
-    farthest_m = np.linalg.norm(site.positions_m - ping.emitter_m, axis=1).max()
+    farthest_m = np.linalg.norm(site.positions_m - site.required_emitter_m, axis=1).max()
     echoes_s = float(2 * farthest_m + 2.3 * ping.max_range_m) / site.sound_speed_mps
     return len(samples) / rate_hz + echoes_s + 2 * PAD_S
 

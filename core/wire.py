@@ -155,6 +155,8 @@ class PingNow(NamedTuple):
     """Operator to fusion center, which answers with an echo at once, and later with the outcome."""
 
     sent_s: FiniteFloat
+    emitter_m: tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+    """Where the projector is now, if not where the site says."""
 
 
 class Outcome(NamedTuple):

@@ -19,14 +19,16 @@ class NoAnswerError(UserError):
     """The fusion center is not running, or is frozen."""
 
 
-def ping(site: Site, host: str) -> dict[str, Any]:
+def ping(
+    site: Site, host: str, emitter_m: tuple[float, float, float] | None = None
+) -> dict[str, Any]:
     """The feed's message about the ping, without its images."""
     with closing(Dialler(site, None, host)) as dialler:
         answer = None
         while not isinstance(answer, wire.Outcome):
             # Asking again joins the ping that is under way, and shows a center that has gone.
             if answer is None or not dialler.socket.poll(1000 * ASK_EVERY_S):
-                dialler.offer(wire.PingNow(time.time()))
+                dialler.offer(wire.PingNow(time.time(), emitter_m))
             answer = _answer(dialler)
     result: dict[str, Any] = json.loads(answer.json)
     return result

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from hydrofix.core.service import Watchdog
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
 from hydrofix.fusion_center.archive import database_path
+from hydrofix.fusion_center.boundaries.live_map import LiveMap
 from hydrofix.fusion_center.boundaries.outcome import Outcome
 from hydrofix.fusion_center.boundaries.pinger import Pinger
 from hydrofix.fusion_center.boundaries.worker import Worker
@@ -66,6 +68,7 @@ class FusionDaemon:
             if tracker and (memory := store.memory()):
                 tracker.resume(memory, self._clock.now_s())
             self._lookout, history = Lookout(plan), History(database)
+            self._map = LiveMap(site, history.last_survey()) if site.ping else None
             if stored_s := history.span_s():
                 past = history.last_alerts(), history.last_placed(), stored_s[1]
                 self._lookout.resume(*past, self._clock.now_s())
@@ -169,14 +172,14 @@ class FusionDaemon:
                     self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
                 case wire.Probe(sent_s):
                     self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
-                case wire.PingNow(sent_s):
+                case wire.PingNow(sent_s, emitter_m):
                     self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
                     self._gate.hold_operator(letter.route)
-                    self._want_ping()
+                    self._want_ping(emitter_m)
 
-    def _want_ping(self) -> None:
+    def _want_ping(self, emitter_m: Sequence[float] | None) -> None:
         if self._pinger:
-            self._pinger.wanted = True
+            self._pinger.wanted, self._pinger.wanted_at_m = True, emitter_m
         else:
             reason = "The fusion center started with no [ping] in its site. Restart it."
             self._conclude(Outcome.failed(self._now_s(), reason))
@@ -184,16 +187,17 @@ class FusionDaemon:
     def _tend_ping(self, pinger: Pinger, worker: Worker, now_s: float) -> None:
         streaming = self._center.streaming(now_s)
         if not worker.busy and (ping := pinger.begin(now_s, streaming)):
-            self._feed.send_json({"type": "ping", "time": format_time(ping.emit_s)})
+            news = {"type": "ping", "time": format_time(ping.emit_s), "emitter_m": pinger.emitter_m}
+            self._feed.send_json(news)
             if pinger.drowns_steps:
                 self._center.drowned_s.append((ping.start_s, ping.end_s))
         for node_id, fetch in pinger.fetches(now_s):
             self._gate.send(node_id, fetch)
         if recorded := pinger.collect(now_s, streaming):
-            worker.submit(*recorded)
+            worker.submit(*recorded, pinger.emitter_m)
         if outcome := worker.outcome():
-            pinger.wanted = False  # whoever asked meanwhile gets this one
-            self._conclude(outcome)
+            pinger.wanted, pinger.wanted_at_m = False, None  # whoever asked meanwhile gets this one
+            self._conclude(self._map.add(outcome) if self._map else outcome)
 
     def _conclude(self, outcome: Outcome) -> None:
         self._feed.send_json(outcome.in_full())

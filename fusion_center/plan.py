@@ -41,7 +41,7 @@ class Plan:
             dict(zip(site.node_ids, places_m, strict=True)),
             {zone.name: _corners_m(zone, frame) for zone in site.zones},
             contract.coverage_m if contract else [],
-            list(site.ping.emitter_m[:2]) if site.ping else None,
+            list(site.ping.emitter_m[:2]) if site.ping and site.ping.emitter_m else None,
         )
         for name, corners_m in plan.zones_m.items():
             if (away_m := plan.distance_m(corners_m).max()) > 2 * MAX_RADIUS_M:

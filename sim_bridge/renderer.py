@@ -1,20 +1,24 @@
 """Continuous audio from a scenario: what each node's sound card would deliver."""
 
 import itertools
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.fft
 
 from hydrofix.core.arrays import Floats, Samples
 from hydrofix.core.blocks import Block
+from hydrofix.core.errors import UserError
 from hydrofix.core.frames import FRAME_S, LOWEST_HZ
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.channel import Water, ambient_noise_db
 from hydrofix.sim_bridge.pings import Pings
 from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.voyage import Voyage
+
+log = logging.getLogger(__name__)
 
 Position = tuple[float, float, float]
 
@@ -83,10 +87,13 @@ class Simulation:
             samples = (pressure * self._per_micropascal).clip(-1, 1).T
             yield Block(start_s + first / self.rate_hz, self.rate_hz, samples)
 
-    def ping(self, ahead_s: float) -> None:
-        """Sound the site's ping this long after the last block that was taken."""
-        if self._pings:
-            self._pings.starts.append(self._done + max(round(ahead_s * self.rate_hz), 0))
+    def ping(self, ahead_s: float, emitter_m: Sequence[float] | None = None) -> None:
+        """Sound the site's ping this long after the last block that was taken, if it can be."""
+        try:
+            if self._pings:
+                self._pings.start(self._done + max(round(ahead_s * self.rate_hz), 0), emitter_m)
+        except UserError as error:  # the vessels can be heard without it
+            log.warning("A ping is left out. %s", error)
 
     def ping_on_schedule(self) -> None:
         """With no fusion center to ask for pings: one near the start, and then the site's."""

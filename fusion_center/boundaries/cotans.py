@@ -7,16 +7,16 @@ number and locations of boundaries in reverberant environments with deep learnin
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hydrofix.core.arrays import Booleans, Floats, Integers
-from hydrofix.fusion_center.boundaries.echoes import Echoes
+from hydrofix.core.arrays import Floats
+from hydrofix.fusion_center.boundaries.cells import ROWS, Cells
 from hydrofix.fusion_center.boundaries.layout import Layout
 
-SHAPE = ROWS, COLUMNS = 101, 360
+COLUMNS = 360
+SHAPE = ROWS, COLUMNS
 COLUMN_RAD = 2 * np.pi / COLUMNS
 PULSE_REACH = 5
 """A wall's pulse in the network's output is cut off this many pixels from its middle."""
@@ -29,25 +29,13 @@ class Peak(NamedTuple):
     height: float
 
 
-class Grid:
-    """Rows run from 0 to `reach_m` about an origin, and columns anticlockwise from east."""
+class Grid(Cells):
+    """The cells of upright walls, as an image whose columns run anticlockwise from east."""
 
     def __init__(self, layout: Layout, origin_m: Floats, reach_m: float) -> None:
-        self.layout, self.origin_m, self.reach_m = layout, origin_m, reach_m
-        self.row_m = reach_m / (ROWS - 1)
-        normals = _normals(np.arange(COLUMNS))
-        self._emitter_m = normals @ (layout.emitter_m - origin_m)
-        self._receivers_m = (layout.receivers_m - origin_m) @ normals.T
-
-    @cached_property
-    def possible(self) -> Booleans:
-        """The walls that have every instrument on one side."""
-        outermost_m = np.maximum(self._emitter_m, self._receivers_m.max(axis=0))
-        return np.asarray(self.row_m * np.arange(ROWS)[:, None] > outermost_m - self.row_m / 2)
-
-    def images_m(self, rows: Floats | Integers, columns: Floats | Integers) -> Floats:
-        normals = _normals(columns)
-        return self.layout.image_m(normals, rows * self.row_m + normals @ self.origin_m)
+        azimuth_rad = np.arange(COLUMNS) * COLUMN_RAD
+        normals = np.stack([np.cos(azimuth_rad), np.sin(azimuth_rad), 0 * azimuth_rad], axis=-1)
+        super().__init__(layout, origin_m, reach_m, normals, COLUMN_RAD)
 
     def pixel(self, image_m: Floats) -> tuple[float, float]:
         normal, range_m = self.layout.wall(image_m)
@@ -57,7 +45,7 @@ class Grid:
     def curves(self, paths_m: Floats) -> Floats:
         """The COTANS image of paths (arrivals, receivers): the share of receivers at each pixel."""
         excess_m2 = np.maximum(paths_m**2 - self.layout.direct_m**2, 0)[..., None]
-        apart_m = self._emitter_m - self._receivers_m
+        apart_m = self._emitters_m - self._receivers_m
         ranges_m = self._receivers_m + (apart_m + np.sqrt(excess_m2 + apart_m**2)) / 2
         # Each curve is shared between two rows, which keeps its place within a pixel.
         rows = (ranges_m / self.row_m).clip(-1, ROWS)
@@ -69,25 +57,6 @@ class Grid:
             (ROWS + 3) * COLUMNS,
         )
         return np.asarray(image.reshape(-1, COLUMNS)[1 : ROWS + 1] / paths_m.shape[-1], np.float32)
-
-    def places(self, echoes: Echoes) -> Integers:
-        """Where each pixel's echo lies in the flattened traces: (receivers, rows, columns)."""
-        ranges_m = self.row_m * np.arange(ROWS)[:, None]
-        outputs = echoes.traces.shape[1]
-        from_emitter = (4 * (ranges_m - self._emitter_m) / echoes.step_m**2).astype(np.float32)
-        places = np.empty((len(echoes.traces), *SHAPE), np.intp)
-        for row, along_m in enumerate(self._receivers_m.astype(np.float32)):
-            excess = np.maximum(from_emitter * (ranges_m.astype(np.float32) - along_m), 0)
-            path = np.sqrt(excess + float(self.layout.direct_m[row] / echoes.step_m) ** 2)
-            place = path - float(echoes.first_m[row] / echoes.step_m - 0.5)
-            places[row] = np.minimum(place, outputs - 1, out=place)
-            places[row] += row * outputs
-        return places
-
-    @property
-    def pixel_span_m(self) -> float:
-        """About how much the path varies within one pixel."""
-        return float(2 * self.row_m + self.layout.direct_m.mean() * COLUMN_RAD / 2)
 
 
 def pulses(pixels: Floats) -> Floats:
@@ -118,8 +87,3 @@ def peaks(estimate: Floats) -> Iterator[Peak]:
             float(left[row, column]),
         )
         left[np.ix_((row + vicinity).clip(0, ROWS - 1), (column + vicinity) % COLUMNS)] = 0
-
-
-def _normals(columns: Floats | Integers) -> Floats:
-    azimuth_rad = columns * COLUMN_RAD
-    return np.stack([np.cos(azimuth_rad), np.sin(azimuth_rad), 0 * azimuth_rad], axis=-1)

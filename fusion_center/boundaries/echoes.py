@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.fft
 
-from hydrofix.core.arrays import Complexes, Floats
+from hydrofix.core.arrays import Booleans, Complexes, Floats
 
 STEP = 0.2
 """Between outputs, in pulse widths: fine enough for straight lines between them to do."""
@@ -101,7 +101,9 @@ class Echoes:
 
     def to_peak_m(self, paths_m: Floats) -> tuple[Floats, Floats]:
         """A Newton step from each path towards its nearest peak, and the power where it stands."""
-        before, power, after = self.power(paths_m + self.step_m * np.c_[[-1, 0, 1]]) + 1e-12
+        before, power, after = (
+            self.power(np.add.outer(self.step_m * np.arange(-1, 2), paths_m)) + 1e-12
+        )
         # For a Gaussian pulse, the logarithm is a parabola and one step is exact.
         step_m = np.log(after / before) * self.width_m**2 / (4 * self.step_m)
         return np.minimum(np.maximum(step_m, -self.width_m), self.width_m), power
@@ -110,6 +112,42 @@ class Echoes:
         arrival = Arrival(paths_m, self.at(paths_m))
         self.subtract(arrival)
         return arrival
+
+    def take_out_beside(self, paths_m: Floats, others_m: Floats, slack_m: float) -> None:
+        """Take out arrivals at about these paths, NaN where there is none, and leave the others.
+
+        Both are (arrivals, channels). Amplitudes are fitted together, so that overlaps are shared.
+        """
+        ends_m = self.first_m + self.step_m * (self.traces.shape[1] - self.spare - 1)
+        paths_m = np.sort(np.where(paths_m < ends_m, paths_m, np.nan), axis=0)
+        paths_m = paths_m[: np.isfinite(paths_m).sum(axis=0).max(initial=0)]
+        if not len(paths_m):
+            return
+        absent = np.isnan(paths_m)
+        paths_m = np.where(absent, ends_m, paths_m)
+        spread_m = min(2 * slack_m, self.width_m)
+        # With a rough survey, one copy of the pulse cannot stand for an arrival.
+        if slack_m > self.width_m / 2:
+            for path_m, none in zip(paths_m, absent, strict=True):
+                self._hush(path_m, 3 * slack_m, others_m, ~none)
+            return
+        paths_m = paths_m + np.clip(self.to_peak_m(paths_m)[0], -spread_m, spread_m)
+        every_m = np.vstack([paths_m, others_m]).T
+        overlap = self.kernel_at(every_m[:, :, None] - every_m[:, None])
+        doubt = np.r_[[0.03] * len(paths_m), [1e-3] * len(others_m)]
+        amplitudes = np.linalg.solve(overlap + np.diag(doubt), self.at(every_m.T).T[..., None])
+        for path_m, amplitude in zip(
+            paths_m, amplitudes[..., 0].T * np.r_[~absent, others_m > -1], strict=False
+        ):
+            self.subtract(Arrival(path_m, 1.03 * amplitude))
+
+    def _hush(self, paths_m: Floats, reach_m: float, others_m: Floats, where: Booleans) -> None:
+        where = where & (abs(others_m - paths_m) > reach_m + 3 * self.width_m).all(axis=0)
+        half, flat = round(reach_m / self.step_m), self.traces.reshape(-1)
+        places = self.places(paths_m + self.step_m * np.c_[np.arange(-half, half + 1)])[
+            :, where
+        ].astype(np.intp)
+        flat[places] /= np.maximum(abs(flat[places]), 1)
 
     def subtract(self, arrival: Arrival) -> None:
         self.put_back(Arrival(arrival.paths_m, -arrival.amplitudes))

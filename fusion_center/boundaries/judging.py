@@ -1,5 +1,6 @@
 """Whether a fitted image's echo is real: against noise, clicks, and what other arrivals leak."""
 
+import itertools
 from collections.abc import Sequence
 from functools import cache
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats, Integers
 from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, noise_power
-from hydrofix.fusion_center.boundaries.fitting import Fit
+from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
 from hydrofix.fusion_center.boundaries.likelihood import running_maximum
 from hydrofix.fusion_center.boundaries.listening import Heard
+from hydrofix.fusion_center.boundaries.shadows import is_blurred
 
 FALSE_ALARMS_PER_PING = 2.5e-4
 LOOKS_PER_CELL = 5
@@ -18,6 +20,8 @@ EVENNESS = 0.7
 """The least (mean magnitude)² / mean power. A chance line through a few other echoes has less."""
 CLICK = 4.0
 """A magnitude that Gaussian noise as good as never reaches."""
+LOUD = 6.0
+FAINTEST = 0.4
 LEAKAGE = 0.02
 RESOLUTION = 2
 NEAR_LAGS = np.arange(0, 40, 0.5)
@@ -29,29 +33,64 @@ _RAYLEIGH = _MAGNITUDES * np.exp(-(_MAGNITUDES**2))
 class Judge:
     def __init__(self, heard: Heard) -> None:
         self._layout, echoes = heard.layout, heard.echoes
-        aperture_m = np.sqrt(self._layout.receivers_m.var(axis=0).mean())
+        aperture_m = np.sqrt(
+            (self._layout.receivers_m + self._layout.emitters_m).var(axis=0).mean()
+        )
         bearings = (1 + 2 * np.pi * aperture_m / echoes.width_m) ** (self._layout.dimensions - 1)
         looks = LOOKS_PER_CELL * bearings * 2 * self._layout.reach_m / echoes.width_m
         self._chance = FALSE_ALARMS_PER_PING / looks
         self.threshold = _reached(_rayleigh_sum(len(echoes.traces)), self._chance)
         """The sum of magnitudes that an echo must exceed."""
+        self.slack_m = slack_m(heard.layout, echoes)
+        self._fades = is_blurred(heard.layout, echoes)
         self._lags, self._leakage = _leakage(heard)
 
-    def stands_out(self, fit: Fit, left: Echoes) -> bool:
+    def stands_out(self, fit: Fit, left: Echoes, floors: Floats) -> bool:
         """Whether there is anything here at all, be it a wall or loud clutter."""
-        return bool(self._magnitudes(fit, left, []).sum() > self.threshold)
+        return bool(self._magnitudes(fit, left, [], floors).sum() > self.threshold)
 
-    def is_echo(self, fit: Fit, left: Echoes, others: Sequence[Arrival]) -> bool:
+    def is_echo(self, fit: Fit, left: Echoes, others: Sequence[Arrival], floors: Floats) -> bool:
         """Whether most receivers hear it, it lies beyond them all, and it is none of the others."""
-        magnitudes = self._magnitudes(fit, left, others)
+        magnitudes = self._magnitudes(fit, left, others, floors)
         # A receiver that is very sure must not make the others seem deaf.
         magnitudes = np.minimum(magnitudes, 2.5 * np.sort(magnitudes)[len(magnitudes) // 3])
-        even = magnitudes.mean() ** 2 >= EVENNESS * (magnitudes**2).mean()
+        # At long range the surface's copy can nearly cancel an echo, so clear ones count alike.
+        heard = np.minimum(magnitudes, 2 * LOUD) if self._fades else magnitudes
+        even = heard.mean() ** 2 >= EVENNESS * (heard**2).mean()
+        if self._layout.dimensions == 3 and self._layout.moved_m is None:
+            # With one more freedom, a ghost can meet other echoes at most receivers, but not all.
+            fifth, half = np.percentile(abs(fit.arrival.amplitudes), [15, 50])
+            even &= half < LOUD or fifth > FAINTEST * half
         lags_m = self._layout.paths_m(fit.image_m) - self._layout.direct_m
         apart_m = RESOLUTION * left.width_m
         beyond = lags_m.min() > 0 and lags_m.mean() > apart_m
         distinct = all(abs(fit.arrival.paths_m - one.paths_m).max() > apart_m for one in others)
         return bool(even and magnitudes.sum() > self.threshold and beyond and distinct)
+
+    def is_loud(self, fit: Fit) -> bool:
+        """Whether its own echoes off other walls could be heard."""
+        return bool(abs(fit.arrival.amplitudes).mean() > LOUD)
+
+    def is_level(self, fit: Fit) -> bool:
+        """In two dimensions, whether the surface or the bottom explains it as well as a wall."""
+        layout, paths_m = self._layout, fit.arrival.paths_m
+        if layout.dimensions == 3:
+            return False
+        apart_m2 = ((layout.emitters_m - layout.receivers_m)[:, :2] ** 2).sum(axis=1)
+        rises_m, weights = (
+            np.sqrt(abs(paths_m**2 - apart_m2)),
+            1 / (fit.variance_m2 + self.slack_m**2),
+        )
+        misfits = []
+        for side, sign in itertools.product((1, -1), repeat=2):  # an odd or even count of bounces
+            offsets_m = side * (layout.receivers_m[:, 2] + sign * layout.emitters_m[:, 2])
+            height_m = np.average(
+                rises_m + offsets_m, weights=weights * (rises_m / paths_m) ** 2 + 1e-12
+            )
+            misfits.append(
+                weights @ (np.sqrt(apart_m2 + (height_m - offsets_m) ** 2) - paths_m) ** 2
+            )
+        return bool(min(misfits) < 2 * weights @ (paths_m - layout.paths_m(fit.image_m)) ** 2 + 4)
 
     def despite_clicks(self, fits: Sequence[Fit], unexplained: Echoes) -> list[Fit]:
         """Those that the clicks and clutter in this ping could not have made by lining up."""
@@ -62,11 +101,13 @@ class Judge:
         needed = min(_reached(_sum_of(density, count), self._chance), 0.9 * CLICK * count)
         return [fit for fit in fits if np.sqrt(fit.evidence.clip(0, CLICK**2)).sum() > needed]
 
-    def _magnitudes(self, fit: Fit, left: Echoes, others: Sequence[Arrival]) -> Floats:
-        """Over the noise, the reverberation around the echo, and leakage from stronger arrivals."""
+    def _magnitudes(
+        self, fit: Fit, left: Echoes, others: Sequence[Arrival], floors: Floats
+    ) -> Floats:
+        """Over the noise, the shadows, the reverberation, and leakage from stronger arrivals."""
         paths_m = fit.arrival.paths_m
         around = left.at(paths_m + left.width_m * np.c_[np.arange(-60, 61, 1.5)])
-        noise = np.full(len(paths_m), max(1.0, 0.8 * noise_power(around)))
+        noise = np.maximum(floors**2, 0.8 * noise_power(around))
         for other in others:
             apart = abs(paths_m - other.paths_m) / left.width_m
             noise += (
@@ -102,9 +143,11 @@ def ringing(heard: Heard) -> Floats:
 
 def _sum_of(density: Floats | Integers, count: int) -> Floats:
     """The chance that a sum of magnitudes, each drawn from this density, exceeds each value."""
-    total = one = density / density.sum()
-    for _ in range(count - 1):
-        total = np.convolve(total, one)
+    total, doubled = np.ones(1), density / density.sum()
+    while count:
+        total = np.convolve(total, doubled) if count % 2 else total
+        count //= 2
+        doubled = np.trim_zeros(np.convolve(doubled, doubled).round(40), "b") if count else doubled
     return np.asarray(total[::-1].cumsum()[::-1])
 
 

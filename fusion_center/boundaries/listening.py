@@ -10,6 +10,7 @@ import numpy as np
 from hydrofix.core.arrays import Booleans, Complexes, Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.features import CLIPPING
+from hydrofix.fusion_center.boundaries.direct_checks import Checked, check_directs
 from hydrofix.fusion_center.boundaries.echoes import (
     STEP,
     Arrival,
@@ -38,6 +39,10 @@ class Heard(NamedTuple):
     timing_error_m: Floats
     """One sigma, of each trace's paths, from timing it by its direct arrival."""
     left_out: dict[str, str]
+    speed_ratio: float = 1
+    """The sound speed that is used, over the stated one."""
+    speed_error: float = 0
+    """As a share, if it was measured."""
 
 
 class Cut(NamedTuple):
@@ -65,11 +70,8 @@ def listen(
     `emitted_m` is how far into each the ping began, in metres of sound, if that is known.
     """
     ids = np.array(node_ids)
-    left_out = {
-        one: why for one, why in zip(node_ids, channels, strict=True) if isinstance(why, str)
-    }
+    left_out = require_enough(node_ids, channels)
     sound = np.array([node_id not in left_out for node_id in node_ids])
-    _require_enough(sound, left_out)
     usable = [samples for samples in channels if not isinstance(samples, str)]
     matched = MatchedFilter(waveform, max(map(len, usable)), metres_per_sample)
     if matched.outputs > MAX_OUTPUTS:
@@ -83,12 +85,25 @@ def listen(
     _require_length(
         layout, lengths_m, -layout.direct_m if known_m is None else known_m, metres_per_sample
     )
-    cut = _cut(layout, matched, usable, lengths_m, known_m)
+    cut, not_before_m = _cut(layout, matched, usable, lengths_m, known_m), 0.0
     if known_m is None and np.ptp(cut.first_m) < matched.width_m / 2 < np.ptp(layout.direct_m) / 4:
         # Only crosstalk from the projector reaches every channel at once. The direct sound follows.
         crosstalk_m = cut.first_m.max() + 2 * matched.lobe * matched.step_m
         later = _cut(layout, matched, usable, lengths_m, None, crosstalk_m)
-        cut = later if np.ptp(later.zeros_m) < np.ptp(cut.zeros_m) / 2 else cut
+        if np.ptp(later.zeros_m) < np.ptp(cut.zeros_m) / 2:
+            cut, not_before_m = later, crosstalk_m
+    checked = Checked()
+    if cut.strength.min() > 2:
+        arrived_m = cut.first_m - (0 if known_m is None else known_m)
+        checked = check_directs(layout, arrived_m, matched.width_m, one_clock=known_m is not None)
+    if checked != Checked():
+        layout = replace(
+            layout, position_error_m=max(layout.position_error_m, checked.position_error_m)
+        )
+        ratio, lengths_m = checked.speed_ratio, lengths_m * checked.speed_ratio
+        matched = MatchedFilter(waveform, max(map(len, usable)), ratio * metres_per_sample)
+        known_m = None if known_m is None else ratio * known_m
+        cut = _cut(layout, matched, usable, lengths_m, known_m, ratio * not_before_m)
     echoes, zeros_m, first_m, strength = cut
 
     if known_m is None:
@@ -115,7 +130,18 @@ def listen(
         Arrival(direct.paths_m[heard], direct.amplitudes[heard]),
         timing_error_m * (known_m is None),
         left_out,
+        checked.speed_ratio,
+        checked.speed_error,
     )
+
+
+def require_enough(node_ids: Sequence[str], channels: Sequence[Floats | str]) -> dict[str, str]:
+    """Returns why each channel that has no samples has none."""
+    left_out = {
+        one: why for one, why in zip(node_ids, channels, strict=True) if isinstance(why, str)
+    }
+    _require_enough(np.array([node_id not in left_out for node_id in node_ids]), left_out)
+    return left_out
 
 
 NOT_HEARD = (

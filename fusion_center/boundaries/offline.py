@@ -1,7 +1,9 @@
-"""Walls from a ping that is already recorded: in an array, or in files."""
+"""Walls from pings that are already recorded: in arrays, or in files."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +13,112 @@ from hydrofix.core.blocks import MAX_RATE_HZ, MIN_RATE_HZ, Block
 from hydrofix.core.errors import UserError
 from hydrofix.core.recordings import Recording, find_recordings
 from hydrofix.core.site import Site
+from hydrofix.core.table_kinds import read_pings
 from hydrofix.core.takes import assign_recordings
+from hydrofix.fusion_center.boundaries.atlas import Atlas
 from hydrofix.fusion_center.boundaries.boundary import Boundary
+from hydrofix.fusion_center.boundaries.listening import Heard
+from hydrofix.fusion_center.boundaries.stacking import is_full
 from hydrofix.fusion_center.boundaries.survey import Survey, Surveyor
 
 log = logging.getLogger(__name__)
 
 MAX_SAMPLES = 2**23
 
+Place = Sequence[float] | None
+Ping = tuple[str, Callable[[Surveyor], Heard]]
+"""Its name, and how to hear it."""
+
 
 def find_boundaries(site: Site, samples: ArrayLike, sample_rate: float) -> list[Boundary]:
     """The walls that one ping shows, strongest first. Raises UserError.
 
-    Samples are shaped (frames, nodes). A channel that is left out is named in the log.
+    Samples are shaped (frames, nodes). A channel that is left out is named in the log, as is a wall
+    that cannot be told from its mirror image.
     """
+    surveyor = Surveyor(site)
+    heard = _hear_array(site, samples, sample_rate, None, surveyor)
+    return _naming_faults(surveyor.survey([heard]), site).boundaries
+
+
+def map_boundaries(
+    site: Site, pings: Iterable[tuple[ArrayLike, ArrayLike]], sample_rate: float
+) -> list[Boundary]:
+    """One map from many pings, each its samples and the emitter's position. Raises UserError."""
+    named = (
+        (f"Ping {number}", partial(_hear_array, site, samples, sample_rate, _place(emitter_m)))
+        for number, (samples, emitter_m) in enumerate(pings, start=1)
+    )
+    return _mapped(site, named)[0].boundaries
+
+
+def survey_files(site: Site, inputs: Sequence[Path]) -> Iterator[tuple[Path | None, Survey]]:
+    """A file with every node in it is a ping, and is named. A file for each node is one ping."""
+    surveyor, recordings = Surveyor(site), find_recordings(inputs, site.zone)
+    whole = all(recording.channels == len(site.nodes) for recording in recordings)
+    for group in [[one] for one in recordings] if whole else [recordings]:
+        try:
+            survey = surveyor.survey([_hear_files(site, group, None, surveyor)])
+        except UserError as error:
+            raise UserError(f"{group[0].path}: {error}" if whole else error) from None
+        yield group[0].path if whole else None, _naming_faults(survey, site)
+
+
+def map_table(site: Site, path: Path) -> tuple[Survey, int]:
+    """One map from a table of pings, and how many of them were used."""
+    rows = [
+        (file, find_recordings([file], site.zone), place_m) for file, place_m in read_pings(path)
+    ]
+    return _mapped(
+        site, ((str(file), partial(_hear_files, site, found, at_m)) for file, found, at_m in rows)
+    )
+
+
+def _mapped(site: Site, pings: Iterable[Ping]) -> tuple[Survey, int]:
+    """As many as fit are searched together, and the atlas joins those searches."""
+    surveyor, atlas, used, survey = Surveyor(site), Atlas(), 0, None
+    for stack in _stacks(surveyor, pings):
+        survey, used = surveyor.survey(stack), used + len(stack)
+        atlas.add(survey.boundaries, survey.grid.origin_m, site.required_ping.max_range_m)
+    if survey is None:
+        raise UserError("There is no ping to make a map from.")
+    return _naming_faults(replace(survey, boundaries=atlas.walls), site), used
+
+
+def _stacks(surveyor: Surveyor, pings: Iterable[Ping]) -> Iterator[list[Heard]]:
+    """A ping that cannot be heard is passed over, unless none can."""
+    held: list[Heard] = []
+    stack: list[Heard] = []
+    refusals = []
+    for name, hear in pings:
+        try:
+            stack.append(hear(surveyor))
+        except UserError as error:
+            refusals.append(f"{name}: {error}")
+            continue
+        if is_full(stack):
+            yield from filter(None, [held])
+            held, stack = stack, []
+    if refusals and not (held or stack):
+        raise UserError(refusals[0])
+    for refusal in refusals:
+        log.warning("Skipped %s", refusal)
+    # A short last stack would miss the faint walls, so the last two share what there is.
+    last = held + stack
+    half = len(last) // 2 if held and stack else 0
+    yield from filter(None, [last[:half], last[half:]])
+
+
+def _place(given: ArrayLike) -> list[float]:
+    place_m = np.asarray(given, float)
+    if place_m.shape != (3,) or not np.isfinite(place_m).all():
+        raise UserError(f"An emitter's position is east, north and up, not {given!r}.")
+    return [*place_m.tolist()]
+
+
+def _hear_array(
+    site: Site, samples: ArrayLike, sample_rate: float, emitter_m: Place, surveyor: Surveyor
+) -> Heard:
     audio = np.asarray(samples)
     if audio.ndim != 2 or audio.shape[1] != len(site.nodes) or audio.dtype.kind not in "iuf":
         raise UserError(
@@ -36,30 +130,25 @@ def find_boundaries(site: Site, samples: ArrayLike, sample_rate: float) -> list[
     _check_length(len(audio), "The recording")
     full_scale = np.iinfo(audio.dtype).max if audio.dtype.kind != "f" else 1
     block = Block(0, int(sample_rate), np.asarray(audio / full_scale, np.float32, order="F"))
-    survey = Surveyor(site).survey(block.by_channel(), site.required_ping.emit_time_s)
-    return _naming_faults(survey).boundaries
+    return surveyor.hear(block.by_channel(), site.required_ping.emit_time_s, emitter_m)
 
 
-def survey_files(site: Site, inputs: Sequence[Path]) -> Iterator[tuple[Path | None, Survey]]:
-    """A file with every node in it is a ping, and is named. A file for each node is one ping."""
-    surveyor, emit_time_s = Surveyor(site), site.required_ping.emit_time_s
-    recordings = find_recordings(inputs, site.zone)
-    whole = all(recording.channels == len(site.nodes) for recording in recordings)
-    for group in [[one] for one in recordings] if whole else [recordings]:
-        channels: dict[str, Block] = {}
-        for take in assign_recordings(group, site.node_ids):
-            if len(take.recordings) > 1:
-                raise UserError(
-                    f"{take.node_ids[0]} has {len(take.recordings)} files. Give one for each node."
-                )
-            channels |= zip(take.node_ids, _read(take.recordings[0]).by_channel(), strict=False)
-        first_s = min(channel.start_s for channel in channels.values())
-        emit_s = None if emit_time_s is None else first_s + emit_time_s
-        try:
-            survey = surveyor.survey([channels.get(one) for one in site.node_ids], emit_s)
-        except UserError as error:
-            raise UserError(f"{group[0].path}: {error}" if whole else error) from None
-        yield group[0].path if whole else None, _naming_faults(survey)
+def _hear_files(
+    site: Site, recordings: Sequence[Recording], emitter_m: Place, surveyor: Surveyor
+) -> Heard:
+    channels: dict[str, Block] = {}
+    for take in assign_recordings(recordings, site.node_ids):
+        if len(take.recordings) > 1:
+            raise UserError(
+                f"{take.node_ids[0]} has {len(take.recordings)} files. Give one for each node."
+            )
+        channels |= zip(take.node_ids, _read(take.recordings[0]).by_channel(), strict=False)
+    first_s, emit_time_s = (
+        min(one.start_s for one in channels.values()),
+        site.required_ping.emit_time_s,
+    )
+    emit_s = None if emit_time_s is None else first_s + emit_time_s
+    return surveyor.hear([channels.get(one) for one in site.node_ids], emit_s, emitter_m)
 
 
 def _read(recording: Recording) -> Block:
@@ -80,7 +169,19 @@ def _check_length(frames: int, name: str) -> None:
         )
 
 
-def _naming_faults(survey: Survey) -> Survey:
-    for node_id, fault in survey.heard.left_out.items():
+def _naming_faults(survey: Survey, site: Site) -> Survey:
+    heard = survey.heard
+    for node_id, fault in heard.left_out.items():
         log.warning("%s is left out: %s.", node_id, fault)
+    for pair in survey.ambiguous:
+        either = " or ".join(f"{one.range_m:.3f} m along {np.round(one.normal, 2)}" for one in pair)
+        log.warning("A wall is ambiguous, as the nodes lie flat, and is left out: %s.", either)
+    if heard.speed_error:
+        speed_mps = site.sound_speed_mps * heard.speed_ratio
+        log.warning("The direct arrivals show a sound speed of %.0f m/s, which is used.", speed_mps)
+    if heard.layout.position_error_m > heard.layout.stated_error_m(site):
+        log.warning(
+            "The direct arrivals show positions that are off by %.2g m.",
+            heard.layout.position_error_m,
+        )
     return survey

@@ -1,7 +1,7 @@
 """A live ping's logic, with no sockets: when to ping, and fetching each node's window."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,6 +42,9 @@ class Pinger:
         self._site, self._settings, self._window_s = site, site.required_ping, window_s(site)
         self.wanted = False
         """Set it to ping as soon as the last ping is over."""
+        self.wanted_at_m: Sequence[float] | None = None
+        self.emitter_m: Sequence[float] = site.required_emitter_m
+        """Of the ping under way."""
         self._ping: wire.Fetch | None = None
         self._uploads: dict[str, Upload] = {}
         self._began_s = -math.inf
@@ -57,6 +60,7 @@ class Pinger:
         if self._ping or not (self.wanted or due):
             return None
         emit_s, self._began_s, self.wanted = round(now_s + LEAD_S, 3), now_s, False
+        self.emitter_m, self.wanted_at_m = self.wanted_at_m or self._site.required_emitter_m, None
         self._ping = wire.Fetch(emit_s, emit_s - PAD_S, emit_s - PAD_S + self._window_s, 0)
         self._uploads = {node_id: Upload() for node_id in self._site.node_ids}
         return self._ping

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from hydrofix.core.geometry import waterline
 from hydrofix.fusion_center.boundaries.survey import Survey
 
 TITLES = {
@@ -14,6 +15,7 @@ TITLES = {
     "likelihood": "Likelihood image",
     "network": "U-Net output",
 }
+UPRIGHT_DEG = 10
 WALL = "#e8590c"
 
 
@@ -24,7 +26,7 @@ def plot(survey: Survey, path: Path) -> None:
         _draw_image(axes[name], survey, name, title)
     axes["network"].set_xlabel("azimuth θ (°, anticlockwise from east)")
     _draw_plan(axes["plan"], survey)
-    figure.legend(loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)
 
 
@@ -35,6 +37,8 @@ def _draw_image(axes: Axes, survey: Survey, name: str, title: str) -> None:
     scale = PowerNorm(4 if name == "likelihood" else 1, 0, max(float(image.max()), 0.5), clip=True)
     axes.imshow(image, "bone_r", scale, aspect="auto", origin="lower", extent=extent)
     for number, wall in enumerate(survey.boundaries, start=1):
+        if abs(wall.elevation_deg) > UPRIGHT_DEG:
+            continue
         row, column = grid.pixel(grid.layout.image_m(np.array(wall.normal), np.array(wall.range_m)))
         place = column, row * grid.row_m
         axes.plot(*place, "o", ms=20, mfc="none", mec=WALL, clip_on=False)
@@ -47,12 +51,17 @@ def _draw_plan(axes: Axes, survey: Survey) -> None:
     layout, reach_m = survey.grid.layout, survey.grid.reach_m
     centre_m = layout.centre_m[:2]
     axes.plot(*layout.receivers_m[:, :2].T, "^", color="#1971c2", label="hydrophones")
-    axes.plot(*layout.emitter_m[:2], "*", color="black", ms=12, label="projector")
+    axes.plot(
+        *np.unique(layout.emitters_m, axis=0)[:, :2].T, "*", color="black", ms=12, label="projector"
+    )
     for number, wall in enumerate(survey.boundaries, start=1):
-        normal = np.array(wall.normal[:2])
-        foot_m = centre_m + (wall.range_m - normal @ centre_m) * normal
         label = f"{number}: {wall.range_m:.3f} ± {wall.range_std_m:.3f} m, {wall.theta_deg:.1f}°"
-        axes.axline(tuple(foot_m), tuple(foot_m + normal[::-1] * (1, -1)), color=WALL, label=label)
+        label += f", {wall.elevation_deg:+.1f}° up" * (layout.dimensions == 3)
+        if not (line := waterline(wall.normal, wall.range_m, layout.centre_m.tolist())):
+            axes.plot([], ls="", label=label)
+            continue
+        foot_m, along = line
+        axes.axline(tuple(foot_m), tuple(foot_m + along), color=WALL, label=label)
         box = {"boxstyle": "circle", "fc": "white", "ec": WALL}
         axes.text(foot_m[0], foot_m[1], str(number), color=WALL, ha="center", va="center", bbox=box)
     count = len(survey.boundaries)

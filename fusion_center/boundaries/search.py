@@ -1,4 +1,4 @@
-"""The loop that finds the emitter's images: propose, refine, test, subtract."""
+"""The loop that finds the walls: propose, refine, test, subtract."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -7,13 +7,18 @@ from itertools import islice
 import numpy as np
 
 from hydrofix.core.arrays import Floats, Integers
-from hydrofix.fusion_center.boundaries.cotans import COLUMN_RAD, COLUMNS, ROWS, Grid, Peak, peaks
+from hydrofix.fusion_center.boundaries.cells import ROWS, Cells
+from hydrofix.fusion_center.boundaries.cotans import COLUMNS, Grid, Peak, peaks
+from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import Fit, fit_one, fit_together
 from hydrofix.fusion_center.boundaries.judging import Judge
+from hydrofix.fusion_center.boundaries.levels import level_above
 from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood
 from hydrofix.fusion_center.boundaries.listening import Heard
+from hydrofix.fusion_center.boundaries.shadows import Shadows
+from hydrofix.fusion_center.boundaries.tangents import best_tangent
 
-MAX_IMAGES = 40
+MAX_IMAGES = 24
 PATIENCE = 5
 """How many pieces of clutter in a row end the search."""
 FEW_RECEIVERS = 6
@@ -22,74 +27,143 @@ RIVALS = 6
 
 class Search:
     def __init__(self, heard: Heard) -> None:
-        self._layout, self._direct, self._left = heard.layout, heard.direct, heard.echoes
+        layout = self._layout = heard.layout
+        self._direct, self._left = heard.direct, heard.echoes
         self._whole = heard.echoes.copy()
         self._whole.put_back(heard.direct)
-        self.grid = Grid(heard.layout, heard.layout.centre_m, heard.layout.reach_m)
+        self.grid = Grid(layout, layout.centre_m, layout.reach_m)
+        self._cells = self.grid if layout.dimensions == 2 else Cells.in_every_direction(layout)
         self.judge = Judge(heard)
-        self._places = self.grid.places(self._left)
         self._fits: list[Fit] = []
+        self._levels: list[Fit] = []
+        self._walls: list[Fit] = []
+        """The fits that are echoes, of one wall or of several."""
+        self._enclosure = Enclosure(layout, self._left, [])
+
+    @cached_property
+    def _shadows(self) -> Shadows:
+        return Shadows(self._layout, self._left, self._direct)
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        return Likelihood(self._layout, self._left)
+        return Likelihood(self._layout, self._shadows.lit([fit.arrival for fit in self._fits]))
 
     @cached_property
     def likelihood_image(self) -> Floats:
-        """Of what the images found so far leave unexplained."""
-        return self._likelihood.image(self.grid, self._places)
+        """Of upright walls, in what the images found so far leave unexplained."""
+        return self._likelihood.totals(self.grid)
 
     def run(self, proposals: Iterable[Peak], most: int = MAX_IMAGES) -> list[Fit]:
-        """Take the best image among the proposals and the likeliest pixels, until noise is left.
+        """Take the best image among the proposals and the likeliest cells, until noise is left.
 
-        They compete because a proposal taken on trust is at times a wall's mirror image.
+        They compete because a proposal taken on trust is at times a wall's mirror image. Returns
+        the walls.
         """
-        proposed, idle = [_pixels_near(peak) for peak in proposals], 0
-        while len(self._fits) < most and idle < PATIENCE:
-            likeliest = np.argpartition(-self.likelihood_image.ravel(), BEAM)[:BEAM]
-            fit = self._best_of(self._fit_among(np.unique(np.concatenate([likeliest, *proposed]))))
-            if not self.judge.stands_out(fit, self._left):
+        upright = self._cells is self.grid
+        proposed, idle = [_pixels_near(peak) for peak in proposals if upright], 0
+        settled: list[Fit] = []
+        while len(self._fits) + len(self._levels) < most and idle < PATIENCE:
+            fit = self._among_peaks() or self._among_cells(proposed)
+            floors = self._shadows.floors(fit.arrival.paths_m, [one.arrival for one in self._fits])
+            if not self.judge.stands_out(fit, self._left, floors):
                 break
+            if level := self._level_for(fit):
+                idle = 0 if self._is_echo(level) else idle + 1
+                self._levels.append(level)
+                self._refit(self._enclosure.walls)
+                settled = self._fits.copy()
+                continue
             # Clutter too must go, before anything weaker can be seen.
-            idle = 0 if self._is_echo(fit) else idle + 1
-            self._refit(fit)
+            is_echo = self._is_echo(fit)
+            idle = 0 if is_echo else idle + 1
+            is_wall = is_echo and not self.judge.is_level(fit)
+            self._fits.append(fit)
+            self._refit([*self._enclosure.walls, *[fit] * is_wall])
+            settled = self._fits.copy() if is_echo else settled
 
-        echoes, unexplained = [], self._left.copy()
+        unexplained = self._shadows.lit([wall.arrival for wall in self._walls]).copy()
         for fit in self._fits:
-            if self._is_echo(fit):
-                echoes.append(fit)
-            else:
-                unexplained.put_back(fit.arrival)
-        return self.judge.despite_clicks(echoes, unexplained)
+            if not any(fit is wall for wall in self._walls):
+                floors = self._shadows.floors(fit.arrival.paths_m)
+                unexplained.put_back(
+                    fit.arrival._replace(amplitudes=fit.arrival.amplitudes / floors)
+                )
+        walls = self.judge.despite_clicks(self._walls, unexplained)
+        # The last clutter is often a wall's own tail, and has pulled on its fit.
+        before = {id(now): then for now, then in zip(self._fits, settled, strict=False)}
+        walls = [before.get(id(wall), wall) for wall in walls]
+        return Enclosure(self._layout, self._left, walls).without_ghosts(self._levels)
 
-    def _best_of(self, fit: Fit) -> Fit:
-        """With few receivers, echoes of several walls can nearly fit one. A true fit is tighter."""
-        if len(self._layout.receivers_m) > FEW_RECEIVERS or not self._is_echo(fit):
+    def _among_peaks(self) -> Fit | None:
+        layout = self._layout
+        if layout.dimensions == 2 or layout.moved_m is not None:
+            return None
+        image_m = best_tangent(layout, self._left, self._enclosure)
+        fit = None if image_m is None else fit_one(layout, self._left, image_m)
+        return fit if fit and self._is_echo(fit) else None
+
+    def _among_cells(self, proposed: list[Integers]) -> Fit:
+        cells = self._cells
+        totals = self.likelihood_image if cells is self.grid else self._likelihood.totals(cells)
+        if self._enclosure.walls:
+            totals = totals * (
+                cells.ranges_m < self._enclosure.reach_m(cells.normals) + cells.row_m / 2
+            )
+        beam = BEAM * (self._layout.dimensions - 1) ** 2
+        likeliest = np.argpartition(-totals.ravel(), beam)[:beam]
+        fit = self._fit_among(np.unique(np.concatenate([likeliest, *proposed])))
+        if cells is not self.grid or len(fit.evidence) > FEW_RECEIVERS or not self._is_echo(fit):
             return fit
-        summits = islice(peaks(self.likelihood_image.clip(0)), RIVALS)
-        rivals = (self._fit_among(_pixels_near(peak)) for peak in summits)
+        # With few receivers, echoes of several walls can nearly fit one. A true fit is tighter.
+        rivals = (
+            self._fit_among(_pixels_near(peak)) for peak in islice(peaks(totals.clip(0)), RIVALS)
+        )
         return min([fit, *filter(self._is_echo, rivals)], key=lambda f: np.log(f.variance_m2).sum())
 
-    def _fit_among(self, pixels: Integers) -> Fit:
-        side_m = 2 * max(self.grid.row_m, self.grid.reach_m * COLUMN_RAD)
-        start_m = self._likelihood.zoom(self.grid.images_m(*np.divmod(pixels, COLUMNS)), side_m)
+    def _fit_among(self, places: Integers) -> Fit:
+        cells = self._cells
+        rows, columns = np.divmod(places, len(cells.normals))
+        start_m = self._likelihood.zoom(
+            cells.normals[columns], rows * cells.row_m, cells, self._enclosure
+        )
         return fit_one(self._layout, self._left, start_m)
+
+    def _level_for(self, fit: Fit) -> Fit | None:
+        """An echo of the surface or the bottom that stands out more, unless shadows hide those."""
+        if self._layout.dimensions == 3 or self._shadows.apply or not self.judge.is_loud(fit):
+            return None
+        return level_above(fit, self._layout, self._left, self._likelihood)
 
     def _is_echo(self, fit: Fit) -> bool:
         strength = abs(fit.arrival.amplitudes).mean()
-        stronger = [f.arrival for f in self._fits if abs(f.arrival.amplitudes).mean() > strength]
-        return self.judge.is_echo(fit, self._left, [self._direct, *stronger])
+        stronger = [
+            f.arrival
+            for f in (*self._levels, *self._fits)
+            if abs(f.arrival.amplitudes).mean() > strength
+        ]
+        floors = self._shadows.floors(fit.arrival.paths_m)
+        return self.judge.is_echo(fit, self._left, [self._direct, *stronger], floors)
 
-    def _refit(self, new: Fit) -> None:
-        """Fit all the images again together, and take them out of the echoes."""
-        images_m = [self._layout.emitter_m, *(fit.image_m for fit in (*self._fits, new))]
-        paths_m = [self._direct.paths_m, *(fit.arrival.paths_m for fit in (*self._fits, new))]
-        direct, *self._fits = fit_together(self._layout, self._whole, images_m, paths_m, pinned=1)
+    def _refit(self, known: list[Fit]) -> None:
+        """Fit all the images again together, and take them and what the known walls explain out."""
+        layout, found, pinned = self._layout, [*self._levels, *self._fits], 1 + len(self._levels)
+        images_m = [layout.emitter_m, *(fit.image_m for fit in found)]
+        paths_m = [self._direct.paths_m, *(fit.arrival.paths_m for fit in found)]
+        # Echoes of echoes go first, or they would pull on the walls' that they overlap.
         self._left = self._whole.copy()
-        for fit in (direct, *self._fits):
+        if known and len(known) + len(self._levels) > 1 and any(map(self.judge.is_loud, known)):
+            later_m = Enclosure(layout, self._left, known).later_paths_m(self._levels)
+            self._left.take_out_beside(later_m, np.array(paths_m), self.judge.slack_m)
+        fits = fit_together(layout, self._left, images_m, paths_m, pinned)
+        for fit in fits:
             self._left.subtract(fit.arrival)
-        for stale in ("_likelihood", "likelihood_image"):
+        self._levels, self._fits = fits[1:pinned], fits[pinned:]
+        for stale in ("_shadows", "_likelihood", "likelihood_image"):
             vars(self).pop(stale, None)
+        self._walls = [
+            fit for fit in self._fits if self._is_echo(fit) and not self.judge.is_level(fit)
+        ]
+        self._enclosure = Enclosure(layout, self._left, self._walls)
 
 
 def _pixels_near(peak: Peak) -> Integers:

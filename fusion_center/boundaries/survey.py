@@ -1,4 +1,4 @@
-"""One ping's audio to its walls. Files, arrays and the live network all come through here."""
+"""Pings' audio to their walls. Files, arrays and the live network all come through here."""
 
 import io
 from collections.abc import Sequence
@@ -12,13 +12,15 @@ from hydrofix.core.arrays import Floats
 from hydrofix.core.blocks import MAX_RATE_HZ, Block
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
-from hydrofix.core.waveform import waveform
-from hydrofix.fusion_center.boundaries.boundary import Boundary, walls_among
+from hydrofix.core.waveform import LEARNT, waveform
+from hydrofix.fusion_center.boundaries.boundary import Boundary
 from hydrofix.fusion_center.boundaries.cotans import Grid
+from hydrofix.fusion_center.boundaries.describing import walls_among
 from hydrofix.fusion_center.boundaries.layout import Layout
-from hydrofix.fusion_center.boundaries.listening import Heard, fault_of, listen
+from hydrofix.fusion_center.boundaries.listening import Heard, fault_of, listen, require_enough
 from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
 from hydrofix.fusion_center.boundaries.search import Search
+from hydrofix.fusion_center.boundaries.stacking import has_gone, stacked
 from hydrofix.fusion_center.boundaries.traces import traces
 from hydrofix.fusion_center.boundaries.unet import UNet, evidence, load_unet, sage_paths_m
 
@@ -29,56 +31,93 @@ GREYS = 16
 @dataclass(frozen=True)
 class Survey:
     boundaries: list[Boundary]
+    ambiguous: list[tuple[Boundary, Boundary]]
     heard: Heard
     sage_m: Floats
-    """SAGE's paths: (arrivals, receivers)."""
+    """SAGE's paths: (arrivals, channels)."""
     grid: Grid
     images: dict[str, Floats]
-    """Each (rows, columns), mostly from 0 to 1."""
+    """Of upright walls. Each is (rows, columns), mostly from 0 to 1."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
+    def as_json(self, site: Site) -> dict[str, Any]:
+        heard = self.heard
+        fields = {
             "type": "boundaries",
             "boundaries": [boundary.as_json() for boundary in self.boundaries],
-            "nodes": len(self.grid.layout.receivers_m),
-            "left_out": self.heard.left_out,
+            "ambiguous": [[one.as_json() for one in pair] for pair in self.ambiguous],
+            "nodes": len(np.unique(heard.layout.receivers_m, axis=0)),
+            "left_out": heard.left_out,
         }
+        if heard.speed_error:
+            fields["sound_speed_mps"] = round(site.sound_speed_mps * heard.speed_ratio, 1)
+        if heard.layout.position_error_m > Layout.stated_error_m(site):
+            fields["position_error_m"] = float(f"{heard.layout.position_error_m:.2g}")
+        return fields
 
-    def outcome(self, time_s: float, node_ids: Sequence[str]) -> Outcome:
+    def outcome(self, time_s: float, site: Site) -> Outcome:
         grid = {"centre_m": self.grid.origin_m.round(3).tolist(), "reach_m": self.grid.reach_m}
-        message = self.as_json() | {"time": format_time(time_s), "grid": grid}
+        message = self.as_json(site) | {"time": format_time(time_s), "grid": grid}
+        message["emitter_m"] = self.heard.layout.emitter_m.tolist()
         pngs = {name: _png(image) for name, image in self.images.items()}
-        echoes = traces(self.heard, node_ids, self.sage_m, self.boundaries)
+        echoes = traces(self.heard, site.node_ids, self.sage_m, self.boundaries)
         return Outcome(time_s, message, pngs, echoes)
 
 
 class Surveyor:
     def __init__(self, site: Site) -> None:
-        self._site, self._layout, self._unet = site, Layout.of(site), load_unet(site)
+        self._site, self._unet = site, load_unet(site)
+        self._layout = Layout.of(site) if site.required_ping.emitter_m else None
+        self._sound: tuple[Floats, int] | None = None
 
-    def survey(self, channels: Sequence[Block | None], emit_s: float | None) -> Survey:
-        """A channel for each node. With no `emit_s`, each is timed by its direct arrival."""
-        site, layout = self._site, self._layout
+    def hear(
+        self,
+        channels: Sequence[Block | None],
+        emit_s: float | None,
+        emitter_m: Sequence[float] | None = None,
+    ) -> Heard:
+        """A channel for each node. With no `emit_s`, each is timed by its direct arrival.
+
+        Until the next survey, every ping is heard with the first one's waveform and rate.
+        """
+        site = self._site
+        layout = self._layout if self._layout and emitter_m is None else Layout.of(site, emitter_m)
         judged = [fault_of(one.samples[:, 0]) or one if one else "missing" for one in channels]
         # A node too slow for the ping then lacks it, and does not spoil it for the rest.
         rate_hz = max((one.rate_hz for one in channels if one), default=MAX_RATE_HZ)
+        rate_hz = self._sound[1] if self._sound else rate_hz
         samples = [one if isinstance(one, str) else _at_rate(one, rate_hz) for one in judged]
+        sound = self._sound[0] if self._sound else self._waveform(samples, rate_hz)
         emitted_m = None
-        if emit_s is not None:
+        if emit_s is not None and site.required_ping.waveform.lower() != LEARNT:
             lead_s = [emit_s - one.start_s if one else 0 for one in channels]
             emitted_m = site.sound_speed_mps * np.array(lead_s)
-        sound, metres_per_sample = waveform(site, rate_hz), site.sound_speed_mps / rate_hz
-        heard = listen(layout, site.node_ids, samples, sound, metres_per_sample, emitted_m)
-        return survey_heard(heard, self._unet)
+        heard = listen(
+            layout, site.node_ids, samples, sound, site.sound_speed_mps / rate_hz, emitted_m
+        )
+        self._sound = sound, rate_hz
+        return heard
+
+    def survey(self, pings: Sequence[Heard]) -> Survey:
+        self._sound = None
+        return survey_heard(pings, self._unet)
+
+    def _waveform(self, samples: Sequence[Floats | str], rate_hz: int) -> Floats:
+        if self._site.required_ping.waveform.lower() != LEARNT:
+            return waveform(self._site, rate_hz)
+        from hydrofix.fusion_center.boundaries.direct_pulse import learn_waveform
+
+        require_enough(self._site.node_ids, samples)
+        return learn_waveform([one for one in samples if not isinstance(one, str)], rate_hz)
 
 
-def survey_heard(heard: Heard, unet: UNet) -> Survey:
+def survey_heard(pings: Sequence[Heard], unet: UNet) -> Survey:
+    heard = stacked(pings)
     search, sage_m = Search(heard), sage_paths_m(heard)
     images = evidence(sage_m, search)
     estimate = unet.estimate(images)
-    boundaries = walls_among(search.run(unet.proposals(estimate)), heard)
+    fits = [fit for fit in search.run(unet.proposals(estimate)) if not has_gone(fit, pings)]
     named = dict(zip(IMAGES, [*images, estimate], strict=True))
-    return Survey(boundaries, heard, sage_m, search.grid, named)
+    return Survey(*walls_among(fits, heard), heard, sage_m, search.grid, named)
 
 
 def _at_rate(channel: Block, rate_hz: int) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import BoundaryContract
 from hydrofix.core.site import Site
-from hydrofix.fusion_center.boundaries.cotans import COLUMNS, ROWS, Peak, peaks
+from hydrofix.fusion_center.boundaries.cells import ROWS
+from hydrofix.fusion_center.boundaries.cotans import COLUMNS, Peak, peaks
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.sage import sage
 from hydrofix.fusion_center.boundaries.search import Search

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
@@ -28,8 +29,10 @@ class Worker:
     def busy(self) -> bool:
         return self._job is not None
 
-    def submit(self, time_s: float, channels: list[Block | None]) -> None:
-        self._job = self._courier.submit(self._search, time_s, channels)
+    def submit(
+        self, time_s: float, channels: list[Block | None], emitter_m: Sequence[float]
+    ) -> None:
+        self._job = self._courier.submit(self._search, time_s, channels, emitter_m)
 
     def outcome(self) -> Outcome | None:
         if self._job is None or not self._job.done():
@@ -55,11 +58,13 @@ class Worker:
             self._process.communicate()
             raise UserError(complaint)
 
-    def _search(self, time_s: float, channels: list[Block | None]) -> Outcome:
+    def _search(
+        self, time_s: float, channels: list[Block | None], emitter_m: Sequence[float]
+    ) -> Outcome:
         try:
             if self._process.poll() is not None:
                 self._start()
-            outcome: Outcome = self._ask((time_s, channels))
+            outcome: Outcome = self._ask((time_s, channels, emitter_m))
         except UserError as error:
             return Outcome.failed(time_s, str(error))
         return outcome
@@ -96,9 +101,10 @@ def _serve(questions: IO[bytes], answers: IO[bytes]) -> None:
     _send(None, answers)
     os.nice(10)
     while True:
-        time_s, channels = pickle.load(questions)
+        time_s, channels, emitter_m = pickle.load(questions)
         try:
-            _send(surveyor.survey(channels, emit_s=None).outcome(time_s, site.node_ids), answers)
+            heard = surveyor.hear(channels, None, emitter_m)
+            _send(surveyor.survey([heard]).outcome(time_s, site), answers)
         except UserError as error:
             _send(Outcome.failed(time_s, str(error)), answers)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from hydrofix.core.arrays import Floats
-from hydrofix.core.geometry import LocalFrame
+from hydrofix.core.geometry import LocalFrame, waterline
 from hydrofix.fusion_center.outputs.tables import Row, fix_row, wall_rows
 from hydrofix.fusion_center.plan import Plan
 from hydrofix.fusion_center.tracking.fix import Fix
@@ -37,11 +37,11 @@ def site_shapes(plan: Plan, frame: LocalFrame) -> Iterator[Shape]:
 def wall_shapes(ping: dict[str, Any], frame: LocalFrame) -> Iterator[Shape]:
     """A wall has no known ends, so each is drawn as far as the search reached."""
     for row in wall_rows(ping):
-        normal = np.array([row["normal_east"], row["normal_north"]])
-        centre_m, reach_m = ping["grid"]["centre_m"][:2], ping["grid"]["reach_m"]
-        foot_m = centre_m + (row["range_m"] - normal @ centre_m) * normal
-        ends_m = foot_m + np.outer((-reach_m, reach_m), normal[::-1] * (1, -1))
-        yield Shape("wall", f"wall {row['wall']}", _on_globe(ends_m, frame), row)
+        normal, grid = [row[f"normal_{axis}"] for axis in ("east", "north", "up")], ping["grid"]
+        line, ends = waterline(normal, row["range_m"], grid["centre_m"]), []
+        if line:
+            ends = _on_globe(line[0] + np.outer((-1, 1), grid["reach_m"] * line[1]), frame)
+        yield Shape("wall", f"wall {row['wall']}", ends, row)
 
 
 def alert_shape(row: Row) -> Shape:

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hydrofix.fusion_center.boundaries.cotans import COLUMNS, ROWS
+from hydrofix.fusion_center.boundaries.cells import ROWS
+from hydrofix.fusion_center.boundaries.cotans import COLUMNS
 
 WIDTHS = (16, 32, 48)
 WRAP = 20

@@ -7,13 +7,14 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
+from hydrofix.core.mirrors import echo_paths_m
 from hydrofix.core.waveform import chirp, pulse
 from hydrofix.fusion_center.boundaries.cotans import pulses
 from hydrofix.fusion_center.boundaries.layout import Layout
 from hydrofix.fusion_center.boundaries.listening import listen
 from hydrofix.fusion_center.boundaries.search import Search
 from hydrofix.fusion_center.boundaries.unet import evidence, sage_paths_m
-from hydrofix.sim_bridge.walls import arrivals, echo_paths_m
+from hydrofix.sim_bridge.walls import arrivals
 
 RANGE_M = 10
 RATE_HZ, SAMPLES = 96_000, 2400
@@ -55,7 +56,8 @@ def _attempt(rng: np.random.Generator) -> Example:
     bounces = np.minimum(np.arange(len(paths_m)), 1.0)
     if rng.random() < 0.3:
         planes = list(zip(normals, ranges_m, strict=True))
-        paths_m, bounces = echo_paths_m(layout.emitter_m, layout.receivers_m, planes, 2)
+        paths_m, counts = echo_paths_m(layout.emitter_m, layout.receivers_m, planes, 2)
+        bounces = counts.sum(axis=1)
         images_m = images_m[np.isfinite(paths_m[bounces == 1]).mean(axis=1) > 0.6]
     gains_db = -6 * (bounces[:, None] - 1) + rng.normal(0, 2 * rng.random(), paths_m.shape)
     gains_db[1:] += rng.normal(0, 3 * rng.random(), (len(paths_m) - 1, 1)).clip(max=3)

@@ -37,12 +37,17 @@ def check_run(scenario: Scenario, record: Record) -> Iterator[Check]:
             case expect.ExpectStored():
                 held, detail = _stored(one, record, *span)
             case expect.ExpectWalls():
-                walls = scenario.sea_of(record.site).walls if one.walls is None else one.walls
+                walls = _true_walls(scenario, record) if one.walls is None else one.walls
                 held, detail = _walls(one, walls, record, *span)
             case expect.ExpectAlerts():
                 held, detail = _alerts(one, record, *span)
         name = one.name or "{} from {:g} to {:g} s".format(one.kind, *span)
         yield Check(name, Verdict.OK if held else Verdict.FAILED, detail)
+
+
+def _true_walls(scenario: Scenario, record: Record) -> list[Wall]:
+    ping = record.site.ping
+    return scenario.sea_of(record.site).boundaries(ping.dimensions if ping else 2)
 
 
 def _status(one: expect.ExpectStatus, record: Record, first_s: float, end_s: float) -> Finding:
@@ -126,10 +131,11 @@ def _walls(
     one: expect.ExpectWalls, walls: Sequence[Wall], record: Record, first_s: float, end_s: float
 ) -> Finding:
     def miss(wall: Wall, found: Message) -> tuple[float, float]:
-        turn_deg = (found["theta_deg"] - wall.theta_deg + 180) % 360 - 180
-        if abs(turn_deg) > 90:  # a wall through the origin may come with either normal
-            return found["range_m"] + wall.range_m, 180 - abs(turn_deg)
-        return abs(found["range_m"] - wall.range_m), abs(turn_deg)
+        # A wall through the origin may come with either normal.
+        side = np.sign(facing := wall.normal @ found["normal"])
+        return abs(side * found["range_m"] - wall.range_m), math.degrees(
+            math.acos(min(abs(facing), 1))
+        )
 
     # A ping sounds a second after it is asked for, so the last may fall just past the end.
     end_s = math.inf if end_s >= record.duration_s else end_s

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hydrofix.core.errors import UserError
     from hydrofix.core.site import Site, load_site
     from hydrofix.fusion_center.boundaries.boundary import Boundary
-    from hydrofix.fusion_center.boundaries.offline import find_boundaries
+    from hydrofix.fusion_center.boundaries.offline import find_boundaries, map_boundaries
     from hydrofix.fusion_center.tracking.fix import Fix, Reason, Status
     from hydrofix.fusion_center.tracking.offline import track
     from hydrofix.fusion_center.tracking.tracker import Tracker
@@ -34,6 +34,7 @@ __all__ = [
     "boundary_examples",
     "find_boundaries",
     "load_site",
+    "map_boundaries",
     "stamp_boundaries",
     "stamp_tracker",
     "track",
@@ -52,6 +53,7 @@ _HOMES = {
     "boundary_examples": "models.boundaries.scenes",
     "find_boundaries": "fusion_center.boundaries.offline",
     "load_site": "core.site",
+    "map_boundaries": "fusion_center.boundaries.offline",
     "stamp_boundaries": "models.stamp",
     "stamp_tracker": "models.stamp",
     "track": "fusion_center.tracking.offline",

@@ -21,9 +21,8 @@ from support.audio import START_S
 from support.network import Feed
 from support.processes import Daemons, refusal, wait_until
 from support.results import fix_at, ping_at, stored
-from support.sites import edited, extended, on_the_globe
+from support.sites import edited, on_the_globe
 
-PING = "[ping]\nemitter_m = [20, 30, -5]\nmax_range_m = 300"
 OLD = {"from": format_time(START_S), "to": format_time(START_S + 100)}
 
 
@@ -38,7 +37,7 @@ def stream(address, **options):
 @pytest.fixture(scope="module")
 def fusion(tmp_path_factory):
     folder = tmp_path_factory.mktemp("api")
-    site = extended(on_the_globe(site_on_free_ports(folder, "harbour")), PING)
+    site = on_the_globe(site_on_free_ports(folder, "harbour"))
     lost = Alert(1, START_S + 9, Kind.VESSEL_LOST, None, "Lost.", ended_s=START_S + 9)
     fixes = [fix_at(second, (second, 0), site) for second in range(10)]
     stored(folder / "hydrofix.sqlite", [*fixes, ping_at(3), ping_at(6, 120), lost])

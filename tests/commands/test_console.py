@@ -16,7 +16,7 @@ from hydrofix.cli.demo_network import site_on_free_ports
 from support.browser import painted
 from support.network import query
 from support.processes import Daemons, wait_until
-from support.sites import HOSTILE, SOUTH_WEST, edited, extended, on_the_globe
+from support.sites import HOSTILE, SOUTH_WEST, edited, extended, on_the_globe, without_pinger
 
 expect.set_options(timeout=30_000)
 
@@ -33,7 +33,9 @@ def network(tmp_path_factory):
     site = on_the_globe(site_on_free_ports(folder / "site", "harbour", console_port=port))
     land = [site.local_frame.to_degrees(*corner_m)[::-1] for corner_m in LAND_M]
     (site.folder / "land.json").write_text(json.dumps({"type": "Polygon", "coordinates": [land]}))
-    site = edited(site, "[sea]", "[sea]\nwalls = [{ theta_deg = 90, range_m = 230 }]")
+    site = edited(
+        without_pinger(site), "[sea]", "[sea]\nwalls = [{ theta_deg = 90, range_m = 230 }]"
+    )
     site = extended(site, f'{PING}\n[console]\ncoastline = "land.json"')
     (folder / "scenario.toml").write_text(VESSEL)
     with Daemons(folder) as start:

@@ -9,14 +9,18 @@ from support.processes import wait_until
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_thirteen_processes_track_and_none_outlives_the_demo(start, ending):
+def test_fourteen_processes_track_and_none_outlives_the_demo(start, ending):
     demo = start("demo", "--seed", 2)
-    first = wait_until(lambda: [fix for fix in demo.results if fix["nodes"] == 10])[0]
+    first = wait_until(
+        lambda: [fix for fix in demo.results if fix.get("status") and fix["nodes"] == 10]
+    )[0]
     assert first["status"] == "tracking"
     assert first["error_m"] < 50
+    walls = wait_until(lambda: [one["map"] for one in demo.results if "map" in one])[0]
+    assert [abs(wall["error_m"]) < 1 for wall in walls] == [True] * 3
     children = psutil.Process(demo.process.pid).children(recursive=True)
     folder = Path(children[0].cmdline()[6])
-    assert (len(children), (folder / "site.toml").exists()) == (13, True)
+    assert (len(children), (folder / "site.toml").exists()) == (14, True)
     demo.process.send_signal(ending)
 
     def has_ended(child):

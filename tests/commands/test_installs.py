@@ -53,7 +53,7 @@ def test_an_install_runs_the_demo(repository, programs, tmp_path, kind):
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise SystemExit(9)")
     printed = call(programs / "hydrofix", "demo", "--duration", "3", "--seed", "2", cwd=tmp_path)
-    assert json.loads(printed.splitlines()[-1])["status"] == "tracking"
+    assert "tracking" in [json.loads(line).get("status") for line in printed.splitlines()]
     call(programs / "hydrofix", "init", "tank", "--preset", "tank", cwd=tmp_path)
     call(programs / "hydrofix", "sim", "tank", "--render", "ping", "--duration", "1", cwd=tmp_path)
     printed = call(programs / "hydrofix", "boundaries", "tank", "ping", cwd=tmp_path)

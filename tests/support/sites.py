@@ -1,6 +1,7 @@
 """Changing a site file as a user would."""
 
 import json
+import re
 
 from hydrofix import load_site
 
@@ -30,3 +31,11 @@ def on_the_globe(site, origin=SOUTH_WEST):
     placed = "origin = {{ lat = {}, lon = {} }}".format(*origin)
     site = edited(site, f'name = "{site.name}"', f"{named}\n{placed}")
     return extended(site, f"[[zone]]\n{named}\ncorners_m = {ZONE_M}")
+
+
+def without_pinger(site):
+    """The harbour with no quays and no [ping]."""
+    site.file.write_text(
+        re.sub(r"(?m)^walls = .*\n\n\[ping\].*\n(.+\n)+", "", site.file.read_text())
+    )
+    return load_site(site.file)

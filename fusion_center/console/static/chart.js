@@ -101,10 +101,10 @@ export class Chart {
       this.paint.polygon(band.map(this.#pixel), { fill: "wall", alpha: 0.25 });
       this.paint.line(ends.map(this.#pixel), { stroke: "wall", width: 2.5 });
     }
-    walls.forEach(({ label }, index) => {
+    walls.forEach(({ label, number }) => {
       const middle = this.#pixel(label);
       this.paint.circle(middle, 10, { fill: "paper", stroke: "wall", width: 1.5 });
-      this.paint.text(index + 1, [middle[0], middle[1] + 0.5], { fill: "wall", align: "center", font: "600 12px" });
+      this.paint.text(number, [middle[0], middle[1] + 0.5], { fill: "wall", align: "center", font: "600 12px" });
     });
     if (!this.site.emitter_m) return;
     const [x, y] = this.#pixel(this.site.emitter_m);

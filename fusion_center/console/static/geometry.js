@@ -15,21 +15,28 @@ export function ellipse([[east, both], [, north]]) {
   return { long, short, angle: Math.atan2(2 * both, east - north) / 2 };
 }
 
-/** A wall as the instruments see it: its normal pointing away from them, and its distance. */
+/** The map so far. A ping that an earlier release stored has only its own walls. */
+export const wallsOf = (survey) => survey.map ?? survey.boundaries;
+
+/** Where a wall cuts the instruments' depth: the way to it and its distance, or null if it is level. */
 export function seenFrom(centre, wall) {
-  const beyond = wall.range_m - dot(wall.normal, centre);
-  return { normal: wall.normal.map((part) => part * Math.sign(beyond || 1)), distance: Math.abs(beyond) };
+  const slope = Math.hypot(wall.normal[0], wall.normal[1]);
+  if (slope < 0.1) return null;
+  const beyond = (wall.range_m - dot(wall.normal, centre) - wall.normal[2] * centre[2]) / slope;
+  return { normal: wall.normal.map((part) => (part * Math.sign(beyond || 1)) / slope), distance: Math.abs(beyond), slope };
 }
 
 /** Each wall's ends and 95% band, and the points to keep in view. It runs to its corners, or as far as the search went. */
-export function wallOutlines({ boundaries, grid: { centre_m: centre, reach_m: reach } }) {
-  const planes = boundaries.map((wall) => seenFrom(centre, wall));
-  return boundaries.map((wall, index) => {
+export function wallOutlines(survey) {
+  const { centre_m: centre, reach_m: reach } = survey.grid;
+  const planes = wallsOf(survey).map((wall) => seenFrom(centre, wall));
+  return wallsOf(survey).flatMap((wall, index) => {
+    if (!planes[index]) return [];
     const { normal, distance } = planes[index];
     const beside = [-normal[1], normal[0]];
     const at = (along, out = 0) => [0, 1].map((n) => centre[n] + (distance + out) * normal[n] + along * beside[n]);
     let [first, last] = [-Infinity, Infinity];
-    for (const other of planes.filter((plane) => plane !== planes[index])) {
+    for (const other of planes.filter((plane) => plane && plane !== planes[index])) {
       const slope = dot(other.normal, beside);
       const corner = (other.distance - distance * dot(other.normal, normal)) / slope;
       if (slope > 0.2) last = Math.min(last, corner);
@@ -41,11 +48,11 @@ export function wallOutlines({ boundaries, grid: { centre_m: centre, reach_m: re
     // A ping stored without its surest point has only the deviation at the origin's foot.
     const surest = dot(beside, wall.surest_m ?? [0, 0]) - dot(beside, centre);
     const error = (along) =>
-      BAND_95 * Math.hypot(wall.surest_std_m ?? wall.range_std_m, (along - surest) * wall.theta_std_deg * RADIANS);
+      BAND_95 * Math.hypot((wall.surest_std_m ?? wall.range_std_m) / planes[index].slope, (along - surest) * wall.theta_std_deg * RADIANS);
     const steps = Array.from({ length: 25 }, (_, n) => first + ((last - first) * n) / 24);
     const band = [...steps.map((s) => at(s, error(s))), ...steps.reverse().map((s) => at(s, -error(s)))];
     const [ends, label] = [[at(first), at(last)], at(Math.min(Math.max(0, 0.8 * first + 0.2 * last), 0.2 * first + 0.8 * last))];
-    return { ends, band, label, landmarks: isClosed ? ends : [label] };
+    return { number: index + 1, ends, band, label, landmarks: isClosed ? ends : [label] };
   });
 }
 

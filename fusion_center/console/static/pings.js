@@ -1,7 +1,7 @@
 // The Pings tab: asking for a ping, its walls, its two images and each channel's echoes.
 
 import { post } from "./api.js";
-import { seenFrom } from "./geometry.js";
+import { seenFrom, wallsOf } from "./geometry.js";
 import { $, make, redraw, tell, write } from "./page.js";
 import { Painter, colour, multiples, roundStep, scale } from "./paint.js";
 import { counted, dateAndTime, digitsFor, duration, figure, seconds } from "./words.js";
@@ -30,7 +30,7 @@ export class Pings {
     const look = [survey, colour("ink"), $("pings").clientWidth, devicePixelRatio];
     if (!survey || look.every((part, index) => part === this.#drawn[index])) return;
     this.#drawn = look;
-    $("walls").replaceChildren(...survey.boundaries.map(wallRow));
+    $("walls").replaceChildren(...wallsOf(survey).map(wallRow));
     for (const name of ["cotans", "network"]) drawImage($(name), survey);
     $("echo-figure").hidden = !survey.echoes;
     if (survey.echoes) drawEchoes(this.site, survey.echoes);
@@ -49,18 +49,23 @@ export class Pings {
     if (!survey) return this.site.emitter_m ? "No ping yet." : "This site has no projector. Add a [ping] table to its site file.";
     const when = `${dateAndTime(seconds(survey.time))}, ${duration(timeS - seconds(survey.time))} ago`;
     const leftOut = Object.entries(survey.left_out).map(([id, why]) => ` ${id} is left out: ${why}.`);
-    return `${counted(survey.boundaries.length, "wall")} from ${counted(survey.nodes, "node")} at ${when}.${leftOut.join("")}`;
+    const doubt = survey.ambiguous?.length ? ` Ambiguous, as the nodes lie flat: ${counted(survey.ambiguous.length, "wall")}.` : "";
+    return `${counted(survey.boundaries.length, "wall")} from ${counted(survey.nodes, "node")} at ${when}.${leftOut.join("")}${doubt}`;
   }
 }
 
 function wallRow(wall, index) {
   const measured = (value, error) => `${figure(value, digitsFor(error))} ± ${figure(error, digitsFor(error))}`;
-  const texts = [index + 1, measured(wall.range_m, wall.range_std_m), measured(wall.theta_deg, wall.theta_std_deg), figure(wall.snr_db)];
+  const tilt = wall.elevation_std_deg ? `${figure(wall.elevation_deg, 1)} up` : null;
+  const azimuth = Math.abs(wall.elevation_deg) > 85 ? null : tilt ? figure(wall.theta_deg, 1) : measured(wall.theta_deg, wall.theta_std_deg);
+  const direction = [azimuth, tilt].filter(Boolean).join(", ");
+  const texts = [index + 1, measured(wall.range_m, wall.range_std_m), direction, figure(wall.snr_db), figure(wall.pings ?? 1)];
   return make("tr", {}, ...texts.map((text) => make("td", {}, text)));
 }
 
 /** A grey image over azimuth and range, tinted as ink on paper, with the walls ringed. */
-async function drawImage(canvas, { images, boundaries, grid }) {
+async function drawImage(canvas, survey) {
+  const { images, grid } = survey;
   const image = make("img", { src: `data:image/png;base64,${images[canvas.id]}` });
   await image.decode();
   const tint = new OffscreenCanvas(image.width, image.height).getContext("2d", { willReadFrequently: true });
@@ -82,7 +87,8 @@ async function drawImage(canvas, { images, boundaries, grid }) {
   for (const metres of multiples(roundStep(grid.reach_m / 2), 0, 0.95 * grid.reach_m).slice(1)) {
     paint.text(`${Number(metres.toPrecision(3))} m`, [left - 3, y(metres)], { align: "right", font: "10px" });
   }
-  boundaries.forEach((wall, index) => {
+  wallsOf(survey).forEach((wall, index) => {
+    if (Math.abs(wall.normal[2]) > 0.2) return; // the images are of upright walls
     const { normal, distance } = seenFrom(grid.centre_m, wall);
     const at = [x(((Math.atan2(normal[1], normal[0]) * 180) / Math.PI + 360) % 360), y(distance)];
     paint.circle(at, 7, { stroke: "wall", width: 1.2 });

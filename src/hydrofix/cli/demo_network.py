@@ -18,7 +18,7 @@ from hydrofix.fusion_center.console.process import ANNOUNCEMENT
 from hydrofix.fusion_center.console.truth import TruthFollower
 from hydrofix.sim_bridge.processes import Children, free_ports
 
-PING_EVERY_S = 2
+PING_EVERY_S = {"tank": 2, "harbour": 5}
 HARBOUR_ZONE = """
 [[zone]]
 name = "Inner basin"
@@ -42,7 +42,7 @@ class DemoNetwork:
     def started(cls, preset: str, seed: int) -> Iterator[Self]:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hydrofix-demo-")))
-            site = site_on_free_ports(folder, preset, every_s=PING_EVERY_S)
+            site = site_on_free_ports(folder, preset, every_s=PING_EVERY_S.get(preset.lower(), 5))
             if preset.lower() == "harbour":
                 site.file.write_text(site.file.read_text("utf-8") + HARBOUR_ZONE, "utf-8")
             yield cls(site, seed, stack)
@@ -70,12 +70,10 @@ class DemoNetwork:
 
 
 def _beside_walls(result: dict[str, Any], site: Site) -> dict[str, Any]:
-    for found in result["boundaries"]:
-        closeness = [
-            math.cos(math.radians(w.theta_deg - found["theta_deg"])) for w in site.sea.walls
-        ]
-        true = site.sea.walls[closeness.index(max(closeness))]
-        found |= {"truth": true.model_dump(), "error_m": round(found["range_m"] - true.range_m, 5)}
+    for found in [*result["boundaries"], *result["map"]]:
+        true = max(site.sea.walls, key=lambda wall: wall.normal @ found["normal"])
+        truth = true.model_dump(exclude_unset=True)
+        found |= {"truth": truth, "error_m": round(found["range_m"] - true.range_m, 5)}
     return result
 
 

@@ -19,21 +19,25 @@ from hydrofix.core.site import Site
 REMEMBERED_FIXES = 600
 TRAIL_FIXES = 90
 TABLE_ROWS = 4
-TRUTH, FIX, NODE = "green", "bold magenta", "cyan"
+TRUTH, FIX, NODE, WALL = "green", "bold magenta", "cyan", "yellow"
 
 
 def show_live(site: Site, results: Iterable[Result]) -> None:
     console = Console()
     fixes: deque[Result] = deque(maxlen=REMEMBERED_FIXES)
+    walls: list[Result] = []
     with Live(console=console, auto_refresh=False) as live:
         for result in results:
             size = min(console.width - 4, 110), min(max(console.height - TABLE_ROWS - 9, 5), 28)
             if result["type"] == "fix":
                 fixes.append(result)
-                latest = list(fixes)
-                view = Group(_track_chart(site, latest[-TRAIL_FIXES:], *size), _table(latest))
+            walls = result.get("map", walls)
+            if latest := list(fixes):
+                view = Group(
+                    _track_chart(site, latest[-TRAIL_FIXES:], walls, *size), _table(latest)
+                )
             elif result["type"] == "boundaries":
-                view = Group(_wall_chart(site, result["boundaries"], *size), _wall_table(result))
+                view = Group(_wall_chart(site, walls, *size), _wall_table(result))
             else:
                 view = Group(Text(f"The ping failed. {result['reason']}"))
             live.update(view, refresh=True)
@@ -69,31 +73,47 @@ class Chart:
         )
 
 
-def _track_chart(site: Site, fixes: Sequence[Result], columns: int, rows: int) -> Panel:
-    chart = Chart(site.positions_m[:, :2], columns, rows)
+def _track_chart(
+    site: Site, fixes: Sequence[Result], walls: Sequence[Result], columns: int, rows: int
+) -> Panel:
+    feet_m = np.reshape([wall["surest_m"][:2] for wall in walls], (-1, 2))
+    chart = Chart(np.vstack([site.positions_m[:, :2], feet_m]), columns, rows)
+    for point_m in _wall_points_m(site, walls).tolist() if walls else ():
+        chart.mark(point_m, "•", WALL)
     for fix in fixes:
         chart.mark(fix["truth_m"], "·", TRUTH)
     for node_id, position_m in zip(site.node_ids, site.positions_m.tolist(), strict=True):
         chart.mark(position_m, f"▲{node_id}", NODE)
     chart.mark(fixes[-1]["truth_m"], "○", TRUTH)
     chart.mark(fixes[-1]["position_m"], "●", FIX)
-    return chart.panel(site.name, ("● fix", FIX), ("○ truth", TRUTH), ("▲ node", NODE))
+    return chart.panel(
+        site.name,
+        ("● fix", FIX),
+        ("○ truth", TRUTH),
+        ("▲ node", NODE),
+        *[("• wall", WALL)] * bool(walls),
+    )
 
 
-def _wall_chart(site: Site, walls: Sequence[Result], columns: int, rows: int) -> Panel:
+def _wall_points_m(site: Site, walls: Sequence[Result]) -> Floats:
+    """Along each wall, up to its corners."""
     ping = site.required_ping
     normals = np.reshape([wall["normal"][:2] for wall in walls], (-1, 2))
     ranges_m = np.array([wall["range_m"] for wall in walls])
     along_m = np.linspace(-1, 1, 400)[:, None, None] * ping.max_range_m
     lines_m = (ranges_m[:, None] * normals + along_m * normals[:, ::-1] * (1, -1)).reshape(-1, 2)
-    lines_m = lines_m[(lines_m @ normals.T <= ranges_m + 1e-3).all(axis=1)]  # up to the corners
-    points_m = np.vstack([lines_m, site.positions_m[:, :2], ping.emitter_m[:2]])
+    return np.asarray(lines_m[(lines_m @ normals.T <= ranges_m + 1e-3).all(axis=1)])
+
+
+def _wall_chart(site: Site, walls: Sequence[Result], columns: int, rows: int) -> Panel:
+    lines_m = _wall_points_m(site, walls)
+    points_m = np.vstack([lines_m, site.positions_m[:, :2], site.required_emitter_m[:2]])
     chart = Chart(points_m, columns, rows)
     for point_m in lines_m.tolist():
         chart.mark(point_m, "•", FIX)
     for position_m in site.positions_m.tolist():
         chart.mark(position_m, "▲", NODE)
-    chart.mark(ping.emitter_m, "*", "bold")
+    chart.mark(site.required_emitter_m, "*", "bold")
     return chart.panel(site.name, ("• wall found", FIX), ("* projector", "bold"), ("▲ node", NODE))
 
 
@@ -102,7 +122,7 @@ def _wall_table(result: Result) -> Table:
     table = Table(box=None, caption=caption, caption_justify="left")
     for heading in ("range (m)", "truth", "towards (°)", "truth", "echo"):
         table.add_column(heading, justify="right")
-    for wall in sorted(result["boundaries"], key=lambda wall: wall["theta_deg"]):
+    for wall in sorted(result["map"], key=lambda wall: wall["theta_deg"]):
         table.add_row(
             Text(f"{wall['range_m']:.4f} ± {wall['range_std_m']:.4f}", FIX),
             Text(f"{wall['truth']['range_m']:.4f}", TRUTH),

@@ -111,14 +111,18 @@ def _health(health: Result) -> str:
     return "\n".join(f"{health['time']}  {line}" for line in faults or ["All nodes are healthy."])
 
 
+def _wall(wall: Result) -> str:
+    layout = "{range_m:8.3f} ± {range_std_m:.3f} m  towards {theta_deg:6.2f} ± {theta_std_deg:.2f}°"
+    layout += "  {elevation_deg:+6.2f}° up" * bool(wall.get("elevation_std_deg"))
+    return f"{layout}  echo {{snr_db:4.1f}} dB".format(**wall)
+
+
 def _boundaries(result: Result) -> str:
     where = "  ".join(result[key] for key in ("time", "file") if result.get(key))
     lines = [f"{where}  {len(result['boundaries'])} wall(s), from {result['nodes']} nodes".strip()]
-    lines += [
-        "  {range_m:8.3f} ± {range_std_m:.3f} m  towards {theta_deg:6.2f} ± {theta_std_deg:.2f}°"
-        "  echo {snr_db:4.1f} dB".format(**wall)
-        for wall in result["boundaries"]
-    ]
+    lines += [f"  {_wall(wall)}" for wall in result["boundaries"]]
+    for either, other in result.get("ambiguous", ()):
+        lines += [f"  ambiguous: {_wall(either)}", f"         or: {_wall(other)}"]
     lines += [f"  {node_id} is left out: {why}" for node_id, why in result["left_out"].items()]
     return "\n".join(lines)
 

@@ -1,23 +1,32 @@
 """Commands that find walls: `ping` and `boundaries`."""
 
+import math
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hydrofix.cli.options import Json, ModelPath, PlotPath, SitePath
-from hydrofix.cli.output import Printer
+from hydrofix.cli.output import Printer, Result
 from hydrofix.core.errors import UserError
 
 
-def ping(site_path: SitePath, as_json: Json = False) -> None:
+def ping(
+    site_path: SitePath,
+    at: Annotated[
+        str | None, typer.Option(metavar="E,N,U", help="Where the projector is, if it has moved.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Have the running network ping now, and print the walls that it finds."""
     from hydrofix.core.site import load_site
     from hydrofix.fusion_center import control
 
     site = load_site(site_path)
     _ = site.required_ping
-    result = control.ping(site, site.network.host)
+    result = control.ping(site, site.network.host, _position_m(at) if at else None)
     if result["type"] == "ping_failed":
         raise UserError(f"The ping failed. {result['reason']}")
     Printer(as_json)(result)
@@ -26,11 +35,14 @@ def ping(site_path: SitePath, as_json: Json = False) -> None:
 def boundaries(
     site_path: SitePath,
     inputs: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
             metavar="AUDIO...", help="A multichannel file per ping, or a file per node."
         ),
-    ],
+    ] = None,
+    pings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table, file,x,y,z, to make one map from.")
+    ] = None,
     plot: PlotPath = None,
     model: ModelPath = None,
     as_json: Json = False,
@@ -40,12 +52,32 @@ def boundaries(
     With several pings, --plot numbers its pictures after the first.
     """
     from hydrofix.core.site import load_site
-    from hydrofix.fusion_center.boundaries.offline import survey_files
+    from hydrofix.fusion_center.boundaries.offline import map_table, survey_files
+    from hydrofix.fusion_center.boundaries.survey import Survey
 
+    if bool(inputs) == bool(pings):
+        raise UserError("Give either recordings of a ping, or --pings FILE.")
     site, show = load_site(site_path).with_models(ping=model), Printer(as_json)
-    for number, (path, survey) in enumerate(survey_files(site, inputs), start=1):
-        show(survey.as_json() | ({"file": str(path)} if path else {}))
+    results: Iterable[tuple[Survey, Result]]
+    if pings:
+        survey, used = map_table(site, pings)
+        results = [(survey, {"pings": used})]
+    else:
+        results = (
+            (one, {"file": str(path)} if path else {})
+            for path, one in survey_files(site, inputs or ())
+        )
+    for number, (survey, more) in enumerate(results, start=1):
+        show(survey.as_json(site) | more)
         if plot:
             from hydrofix.fusion_center.boundaries import plot as plotting
 
             plotting.plot(survey, plot.with_stem(f"{plot.stem}-{number}") if number > 1 else plot)
+
+
+def _position_m(text: str) -> tuple[float, float, float]:
+    with suppress(ValueError):
+        east_m, north_m, up_m = map(float, text.split(","))
+        if math.isfinite(east_m + north_m + up_m):
+            return east_m, north_m, up_m
+    raise UserError(f"--at {text} is no position. Give metres east, north and up, like 3.5,0.5,-2.")

@@ -1,0 +1,67 @@
+"""Every wall that might be, coarsely: a row for each range, and a column for each normal."""
+
+from functools import cached_property
+
+import numpy as np
+
+from hydrofix.core.arrays import Booleans, Floats, Integers
+from hydrofix.fusion_center.boundaries.echoes import Echoes
+from hydrofix.fusion_center.boundaries.layout import Layout
+
+ROWS = 101
+SPHERE_POINTS = 2500
+
+
+class Cells:
+    """Rows run from 0 to `reach_m` about an origin."""
+
+    def __init__(
+        self, layout: Layout, origin_m: Floats, reach_m: float, normals: Floats, turn_rad: float
+    ) -> None:
+        self.layout, self.origin_m, self.reach_m = layout, origin_m, reach_m
+        self.normals, self.turn_rad, self.row_m = normals, turn_rad, reach_m / (ROWS - 1)
+        self.ranges_m = self.row_m * np.arange(ROWS)[:, None]
+        self._emitters_m = (layout.emitters_m - origin_m) @ normals.T
+        self._receivers_m = (layout.receivers_m - origin_m) @ normals.T
+        self._places: Integers | None = None
+
+    @classmethod
+    def in_every_direction(cls, layout: Layout) -> "Cells":
+        """On a Fibonacci spiral, whose points lie evenly over the sphere."""
+        numbers = np.arange(SPHERE_POINTS) + 0.5
+        up, azimuth_rad = 1 - 2 * numbers / SPHERE_POINTS, np.pi * (3 - 5**0.5) * numbers
+        level = np.sqrt(1 - up**2)
+        normals = np.c_[level * np.cos(azimuth_rad), level * np.sin(azimuth_rad), up]
+        turn_rad = 1.2 * np.sqrt(4 * np.pi / SPHERE_POINTS)
+        return Cells(layout, layout.centre_m, layout.reach_m, normals, turn_rad)
+
+    @cached_property
+    def possible(self) -> Booleans:
+        """The walls that have every instrument on one side."""
+        outermost_m = np.maximum(self._emitters_m, self._receivers_m).max(axis=0)
+        return np.asarray(self.ranges_m > outermost_m - self.row_m / 2)
+
+    @property
+    def span_m(self) -> float:
+        """About how much the path varies within one cell."""
+        return 2 * self.row_m + self.layout.lever_m * self.turn_rad * 0.7
+
+    def places(self, echoes: Echoes, step_m: float, length: int) -> Integers:
+        """Where each cell's echo lies in flattened traces: (channels, rows, columns)."""
+        if self._places is None:
+            self._places = np.empty((len(echoes.traces), ROWS, len(self.normals)), np.int32)
+            ranges_m = self.ranges_m.astype(np.float32)
+            pairs = zip(
+                self._emitters_m.astype(np.float32),
+                self._receivers_m.astype(np.float32),
+                strict=True,
+            )
+            for row, (emitter_m, receiver_m) in enumerate(pairs):
+                if row == 0 or self.layout.moved_m is not None:
+                    from_emitter = (ranges_m - emitter_m) * np.float32(4 / step_m**2)
+                excess = np.maximum(from_emitter * (ranges_m - receiver_m), 0)
+                place = np.sqrt(excess + float(self.layout.direct_m[row] / step_m) ** 2)
+                place -= float((echoes.first_m[row] - echoes.step_m / 2) / step_m)
+                self._places[row] = np.minimum(place, length - 1, out=place)
+                self._places[row] += row * length
+        return self._places

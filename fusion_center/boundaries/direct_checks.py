@@ -1,0 +1,47 @@
+"""Holding the site's sound speed and positions to the direct arrivals, where the clocks allow."""
+
+import math
+from typing import NamedTuple
+
+from hydrofix.core.arrays import Floats
+from hydrofix.fusion_center.boundaries.layout import Layout
+
+LEAST_RECEIVERS = 5
+MOST_SPEED_ERROR = 0.06
+"""Fresh water near freezing, taken for the sea."""
+SURE = 4
+"""In deviations."""
+TIMING = 0.15
+"""Of a clear direct arrival, in pulse widths."""
+
+
+class Checked(NamedTuple):
+    speed_ratio: float = 1
+    """The true sound speed over the stated one, if it surely differs."""
+    speed_error: float = 0
+    """Its deviation then, as a share."""
+    position_error_m: float = 0
+    """What the arrivals show, if that is surely more than is stated."""
+
+
+def check_directs(layout: Layout, arrived_m: Floats, width_m: float, one_clock: bool) -> Checked:
+    """`arrived_m` is when each receiver's direct sound came, as metres at the stated speed.
+
+    Unless the site says that there is `one_clock`, only arrivals that agree on a line show it.
+    """
+    count, apart_m = len(arrived_m), layout.direct_m - layout.direct_m.mean()
+    if count < LEAST_RECEIVERS or not apart_m.any():
+        return Checked()
+    slope = apart_m @ arrived_m / (apart_m @ apart_m)
+    scatter_m = math.sqrt(
+        ((arrived_m - arrived_m.mean() - slope * apart_m) ** 2).sum() / (count - 2)
+    )
+    expected_m = math.hypot(math.sqrt(2) * layout.position_error_m, TIMING * width_m)
+    agree = scatter_m < 2 * expected_m
+    if not (agree or (one_clock and scatter_m < 0.02 * layout.direct_m.mean())):
+        return Checked()
+    position_error_m = 0 if agree else scatter_m / math.sqrt(2)
+    error = max(scatter_m, expected_m / 2) / math.sqrt(apart_m @ apart_m)
+    if SURE * error < abs(slope - 1) < MOST_SPEED_ERROR:
+        return Checked(float(1 / slope), error, position_error_m)
+    return Checked(position_error_m=position_error_m)

@@ -1,0 +1,87 @@
+"""Three dimensions, long ranges, level echoes, flat arrays and measured pulses."""
+
+import numpy as np
+import pytest
+import spaces
+from scipy import signal
+
+from hydrofix import find_boundaries
+from support.audio import audio_of, simulation
+from support.sites import edited
+
+
+def assert_found(space, within_m):
+    found = find_boundaries(space.site, space.samples, space.rate_hz)
+    misses_m = spaces.misses_m(found, space.walls, space.site.positions_m.mean(axis=0))
+    assert len(found) == len(space.walls)
+    assert misses_m.min(axis=0).max() < within_m
+
+
+def bridged(site, duration_s=0.3, **scenario):
+    simulated = simulation(site, rate_hz=48_000, duration_s=duration_s, vessel=[], **scenario)
+    simulated.ping(0.05)
+    return audio_of(simulated)
+
+
+def ranges_m(site, samples):
+    return sorted(wall.range_m for wall in find_boundaries(site, samples, 48_000))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tanks_six_sides_and_none_of_their_later_echoes(tmp_path, seed):
+    assert_found(spaces.tank(tmp_path, np.random.default_rng(seed)), 0.02)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_quays_a_kilometre_off_in_shallow_water(tmp_path, seed):
+    assert_found(spaces.harbour(tmp_path, np.random.default_rng(seed)), 1)
+
+
+def test_a_sloping_bank_with_the_surface_and_the_bottom(tmp_path):
+    rng = np.random.default_rng(0)
+    places_m = rng.uniform((-2, -2, -3.5), (2, 2, -0.5), (11, 3))
+    site = spaces.site_of(tmp_path, places_m[0], places_m[1:], "", "dimensions = 3")
+    bank = {"theta_deg": 40, "range_m": 6, "elevation_deg": -12}
+    found = find_boundaries(site, bridged(site, sea={"depth_m": 4.5, "walls": [bank]}), 48_000)
+    surface, bottom, sloping = sorted(found, key=lambda wall: wall.range_m)
+    assert (surface.range_m, bottom.range_m, sloping.range_m) == pytest.approx(
+        (0, 4.5, 6), abs=0.02
+    )
+    assert (sloping.theta_deg, sloping.elevation_deg) == pytest.approx((40, -12), abs=1)
+
+
+@pytest.mark.parametrize("depth_m", [2.6, 4, 7])
+def test_the_surface_and_the_bottom_are_no_walls_in_two_dimensions(tank, depth_m):
+    assert ranges_m(tank, bridged(tank, sea={"depth_m": depth_m, "walls": []})) == []
+    walled = bridged(tank, sea={"depth_m": depth_m})
+    assert ranges_m(tank, walled) == pytest.approx([3, 6, 6.5, 7], abs=0.05)
+
+
+def test_a_flat_array_cannot_tell_above_from_below(tmp_path, caplog):
+    places_m = np.c_[np.random.default_rng(0).uniform(-2, 2, (9, 2)), np.full(9, -2)]
+    site = spaces.site_of(tmp_path, places_m[0], places_m[1:], "", "dimensions = 3")
+    assert ranges_m(site, bridged(site, sea={"depth_m": 100})) == []
+    assert "ambiguous" in caplog.text
+
+
+def test_a_wrong_sound_speed_is_measured_from_the_direct_arrivals(tmp_path, caplog):
+    places_m = np.c_[np.random.default_rng(1).uniform(-4, 4, (11, 2)), np.full(11, -50)]
+    site = spaces.site_of(tmp_path, places_m[0], places_m[1:], "sound_speed_mps = 1450", "")
+    samples = bridged(site, sea={"depth_m": 100, "walls": [{"theta_deg": 30, "range_m": 8}]})
+    assert ranges_m(edited(site, "= 1450", "= 1500"), samples) == pytest.approx([8], abs=0.03)
+    assert "sound speed of 14" in caplog.text
+
+
+def test_an_unknown_ringing_pulse_is_learnt_from_channels_of_either_sign(tank):
+    tank = edited(tank, 'waveform = "chirp"', 'waveform = "pulse"')
+    ringing = signal.lfilter(
+        *signal.iirpeak(15_000, 2, 48_000), bridged(tank, sea={"depth_m": 7}), axis=0
+    )
+    site = edited(tank, 'waveform = "pulse"', 'waveform = "direct"')
+    assert ranges_m(site, ringing * ([1, -1] * 5)) == pytest.approx([3, 6, 6.5, 7], abs=0.1)
+
+
+def test_the_measured_rooms_floor_ceiling_and_near_wall(tmp_path, shared_data):
+    of_true_m, of_found_m = spaces.measured_room(tmp_path)
+    assert of_true_m[[0, 2, 5]].max() < 0.1
+    assert (of_found_m > 0.1).sum() <= 1
