@@ -27,6 +27,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/boundaries/figures.py
 	$(BIN)/python benchmarks/boundaries/rooms.py
+	$(BIN)/python benchmarks/boundaries/spaces.py
 	$(BIN)/python benchmarks/boundaries/speed.py
 
 $(BIN)/pip:

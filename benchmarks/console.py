@@ -25,7 +25,7 @@ from hydrofix.core.times import format_time
 from hydrofix.fusion_center.console.process import ConsoleProcess
 from hydrofix.fusion_center.plan import Plan
 from hydrofix.fusion_center.store import Store
-from live import HYDROFIX, PING_TABLE, WARM_UP_S, network, running
+from live import HYDROFIX, WARM_UP_S, network, running
 
 DAY_S = 86_400
 # A timer set while a frame is drawn fires once the page has handed that frame over.
@@ -45,9 +45,9 @@ UNTIL_SHOWN = """async (time) => {
 def new_site(folder: Path, every_s: float = 3600) -> Site:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    site = site_on_free_ports(folder, "harbour", console_port=port)
+    site = site_on_free_ports(folder, "harbour", console_port=port, every_s=every_s)
     text = site.file.read_text().replace("# origin", "origin")
-    site.file.write_text(text + PING_TABLE.replace("every_s = 3", f"every_s = {every_s}"))
+    site.file.write_text(text)
     return load_site(folder)
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from hydrofix import Site, load_site
+from hydrofix import Site
 from hydrofix.cli.demo_network import site_on_free_ports
 from hydrofix.core import sockets, wire
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND, RECORD
@@ -30,7 +30,6 @@ HYDROFIX = [sys.executable, "-m", "hydrofix"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 WARM_UP_S = 3
 LOOP_S = 10
-PING_TABLE = "[ping]\nemitter_m = [20, 30, -5]\nmax_range_m = 300\nlevel_db = 185\nevery_s = 3\n"
 
 
 @contextmanager
@@ -62,8 +61,7 @@ def network(
 ) -> dict[str, float]:
     """Returns when each fix's last block was sent. `alongside` is given the fusion center."""
     # Rendered beforehand: in the field, the sea costs no processor time.
-    walls = [{"theta_deg": 90, "range_m": 260}, {"theta_deg": 200, "range_m": 330}]
-    simulation = Simulation(site, Scenario(duration_s=LOOP_S, sea={"walls": walls}), seed=0)
+    simulation = Simulation(site, Scenario(duration_s=LOOP_S), seed=0)
     for second in range(LOOP_S):  # so that every ping's window holds one to search
         simulation.ping(second)
     audio = list(simulation.blocks(0))
@@ -160,10 +158,8 @@ def main() -> None:
         site, audio = site_on_free_ports(Path(folder), "harbour"), Path(folder) / "audio"
         network(site, options.steps)
         print("With a ping every 3 s, over the whole harbour:")
-        pinging = site_on_free_ports(Path(folder) / "pinging", "harbour")
-        with (pinging.folder / "site.toml").open("a") as file:
-            file.write(PING_TABLE)
-        network(load_site(pinging.folder), options.steps // 2)
+        pinging = site_on_free_ports(Path(folder) / "pinging", "harbour", every_s=3)
+        network(pinging, options.steps // 2)
         render = [*HYDROFIX, "sim", folder, "--render", str(audio)]
         subprocess.run(render, check=True, capture_output=True)
         one_node(site, "a file", "--file", audio)

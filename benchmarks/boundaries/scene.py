@@ -51,9 +51,13 @@ def draw(rng: np.random.Generator, snr_db: float, walls: int) -> Scene:
     ranges_m = rng.uniform(np.maximum(3, (normals @ instruments_m.T).max(axis=1) + 1), 8)
     images_m = layout.image_m(normals, ranges_m)
 
+    samples = record(layout, images_m, snr_db, rng)
+    return Scene(snr_db, layout, azimuths_rad % (2 * np.pi), ranges_m, images_m, samples)
+
+
+def record(layout: Layout, images_m: Floats, snr_db: float, rng: np.random.Generator) -> Floats:
     paths_m = np.vstack([layout.direct_m, layout.paths_m(images_m)])
-    gains = np.exp(2j * np.pi * rng.random(paths_m.shape)) * np.c_[[2, *[1] * walls]]
+    gains = np.exp(2j * np.pi * rng.random(paths_m.shape)) * np.c_[[2, *[1] * len(images_m)]]
     clean = arrivals(WAVEFORM, paths_m / SPEED_MPS * RATE_HZ, gains, SAMPLES)
     deviation = np.sqrt((WAVEFORM**2).sum() / 2 / 10 ** (snr_db / 10))
-    samples = clean + deviation * rng.standard_normal(clean.shape, np.float32)
-    return Scene(snr_db, layout, azimuths_rad % (2 * np.pi), ranges_m, images_m, samples)
+    return clean + deviation * rng.standard_normal(clean.shape, np.float32)

@@ -10,7 +10,7 @@ import paper
 import scene
 from hydrofix import Boundary, UserError
 from hydrofix.core.arrays import Floats
-from hydrofix.fusion_center.boundaries.boundary import walls_among
+from hydrofix.fusion_center.boundaries.describing import walls_among
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.search import Search
 from hydrofix.fusion_center.boundaries.survey import survey_heard
@@ -46,8 +46,8 @@ def run(seed: int, snr_db: int, number: int) -> Trial | None:
 def _compare(drawn: scene.Scene, heard: Heard) -> Trial:
     walls = len(drawn.ranges_m)
     found = {
-        OURS: survey_heard(heard, unet(SHIPPED)).boundaries,
-        NO_UNET: walls_among(Search(heard).run([]), heard),
+        OURS: survey_heard([heard], unet(SHIPPED)).boundaries,
+        NO_UNET: walls_among(Search(heard).run([]), heard)[0],
     }
     counts = {name: len(boundaries) for name, boundaries in found.items()}
     counts["AIC"], counts["MDL"] = paper.information_counts(heard)
@@ -70,7 +70,7 @@ def _at_least(count: int, boundaries: list[Boundary], heard: Heard) -> Floats:
     if len(boundaries) < count:
         search = Search(heard)
         search.judge.threshold = 0
-        boundaries = walls_among(search.run([], most=count), heard)
+        boundaries = walls_among(search.run([], most=count), heard)[0]
     # With no candidate at all, the guess is the middle of the scenes' ranges.
     return np.vstack([_polar(boundaries), [(6, 0)] * count + [(6, 0)]])
 
