@@ -11,12 +11,13 @@ from support.browser import Browser
 from support.network import Feed
 from support.processes import Daemons
 from support.pulse import Pulse
+from support.sites import without_pinger
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
 # Networks mostly wait, and need the processor at once when they do not. So they run in two queues,
-# and all else runs in a third that gives way to them.
+# and all else runs in two more that give way to them.
 QUEUES = {
     "rig": ("scenarios", "real_audio", "field"),
     "live": ("api", "console", "demo", "live", "outputs", "pings", "installs"),
@@ -24,7 +25,9 @@ QUEUES = {
 
 
 def queue_of(item):
-    name = item.path.stem.removeprefix("test_") if item.path.parent.name == "commands" else None
+    folder, name = item.path.parent.name, item.path.stem.removeprefix("test_")
+    if folder != "commands":
+        return "models" if folder in ("models", "benchmarks", "core") else "rest"
     return next((queue for queue, names in QUEUES.items() if name in names), "rest")
 
 
@@ -35,7 +38,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    if queue_of(item) == "rest" and os.environ.get("PYTEST_XDIST_WORKER"):
+    if queue_of(item) not in QUEUES and os.environ.get("PYTEST_XDIST_WORKER"):
         os.setpriority(os.PRIO_PROCESS, 0, 19)
 
 
@@ -51,12 +54,13 @@ def shared_data():
 @pytest.fixture(scope="session")
 def harbour(tmp_path_factory):
     """For tests that neither change the site nor run daemons on it."""
-    return site_on_free_ports(tmp_path_factory.mktemp("harbour"), "harbour")
+    return without_pinger(site_on_free_ports(tmp_path_factory.mktemp("harbour"), "harbour"))
 
 
 @pytest.fixture
 def site(tmp_path):
-    return site_on_free_ports(tmp_path / "site", "harbour")
+    """Most tests can spare the process that searches for walls."""
+    return without_pinger(site_on_free_ports(tmp_path / "site", "harbour"))
 
 
 @pytest.fixture

@@ -162,8 +162,8 @@ class Layout:
 
 def across(normals: Floats) -> Floats:
     """Two unit vectors along each wall, the first of them level: (..., 2, 3)."""
-    east, north, up = np.moveaxis(normals, -1, 0)
-    azimuth_rad = np.arctan2(north, east)
-    cos, sin = np.cos(azimuth_rad), np.sin(azimuth_rad)
-    level, rising = [-sin, cos, 0 * up], [-up * cos, -up * sin, np.hypot(east, north)]
-    return np.moveaxis(np.array([level, rising]), (0, 1), (-2, -1))
+    east, north, up = normals[..., 0] + 1e-30, normals[..., 1], normals[..., 2]
+    flat = np.sqrt(east**2 + north**2)
+    cos, sin = east / flat, north / flat
+    both = np.stack([-sin, cos, 0 * up, -up * cos, -up * sin, flat], axis=-1)
+    return np.asarray(both.reshape(*normals.shape[:-1], 2, 3))

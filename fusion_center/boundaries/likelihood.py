@@ -17,7 +17,6 @@ from hydrofix.fusion_center.boundaries.fitting import slack_m
 from hydrofix.fusion_center.boundaries.layout import Layout, across
 
 CERTAIN = 4
-LOUDNESS = 1.0
 """Beyond CERTAIN a channel's say grows only slowly, so that a few cannot outvote the rest."""
 BEAM = 200
 FINEST_HALF = 8
@@ -30,7 +29,10 @@ class Likelihood:
     def __init__(self, layout: Layout, echoes: Echoes) -> None:
         self._layout, self._echoes = layout, echoes
         self._slack_m = slack_m(layout, echoes)
-        self._thinned = [abs(echoes.traces)]
+        votes = abs(echoes.traces)
+        loud = votes > CERTAIN
+        votes[loud] = CERTAIN + np.log(votes[loud] / CERTAIN)
+        self._thinned = [votes]
 
     def votes(self, paths_m: Floats, span_m: float) -> Floats:
         """For paths (..., channels), each channel's best within the span and the slack."""
@@ -67,7 +69,8 @@ class Likelihood:
             last = span_m < 1.5 * max(self._echoes.width_m, self._slack_m)
             votes = self.votes(paths_m, 0 if last else span_m).sum(axis=1)
             votes *= (paths_m > layout.direct_m - span_m).all(axis=1)
-            votes *= ranges_m < enclosure.reach_m(normals) + row_m
+            if enclosure.walls:
+                votes *= ranges_m < enclosure.reach_m(normals) + row_m
             if last:
                 return np.asarray(images_m[votes.argmax()])
             kept = np.argpartition(-votes, min(BEAM, len(votes) - 1))[:BEAM]
@@ -82,8 +85,6 @@ class Likelihood:
                 finer = self._thinned[-1]
                 self._thinned.append(np.maximum(finer[:, :-1:2], finer[:, 1::2]))
         best = running_maximum(self._thinned[level], round(half / 2**level))
-        loud = best > CERTAIN
-        best[loud] = CERTAIN + LOUDNESS * np.log(best[loud] / CERTAIN)
         return best, self._echoes.step_m * 2**level
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 from support.audio import audio_of, simulation
 from support.network import Feed, query
 from support.processes import refusal, results, run
-from support.sites import edited, without_pinger
+from support.sites import edited, extended
 
 TEN = ",".join(f"h{number}" for number in range(1, 11))
 TRUE_M = [3, 6, 6.5, 7]
@@ -61,7 +61,10 @@ def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, s
 
 
 def test_fixes_flow_while_the_search_for_walls_is_frozen(site, start, feed):
-    file = site.folder / "site.toml"
+    walled = edited(site, "[sea]", "[sea]\nwalls = [{ theta_deg = 90, range_m = 260 }]")
+    file = extended(
+        walled, "[ping]\nemitter_m = [20, 30, -5]\nmax_range_m = 300\nlevel_db = 185"
+    ).file
     fusion = start("fusion", file).await_log("Listening")
     start("node", file, "--id", TEN, "--sim")
     start("sim", file, "--seed", 2)
@@ -75,7 +78,7 @@ def test_fixes_flow_while_the_search_for_walls_is_frozen(site, start, feed):
     finally:
         worker.resume()
     assert ping.process.wait(30) == 0
-    assert ranges_m(ping.results[0]) == pytest.approx([260, 380, 420], abs=1)
+    assert ranges_m(ping.results[0]) == pytest.approx([260], abs=0.5)
 
 
 @pytest.mark.parametrize("projector", ["pulse", "default"], ids=["same card", "another card"])
@@ -103,7 +106,7 @@ def test_a_ping_above_the_cards_nyquist_frequency_is_refused(tank, pulse):
 
 def test_ping_fails_with_no_fusion_center_or_no_ping_table(tank, site):
     assert "does not answer" in refusal("ping", tank.folder)
-    assert "no [ping] table" in refusal("ping", without_pinger(site).folder)
+    assert "no [ping] table" in refusal("ping", site.folder)
 
 
 def test_the_tank_demo_shows_its_walls_beside_the_truth():

@@ -7,8 +7,8 @@ import sounddevice
 from scipy.signal import fftconvolve
 
 from hydrofix import load_site
+from hydrofix.core.mirrors import echo_paths_m
 from hydrofix.sim_bridge.pings import plane_of
-from hydrofix.sim_bridge.walls import echo_paths_m
 
 RATE_HZ, BLOCK, TAPS = 48_000, 1920, 1200
 

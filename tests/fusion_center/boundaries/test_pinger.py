@@ -12,7 +12,7 @@ from hydrofix.fusion_center.boundaries.pinger import LEAD_S, Pinger
 from hydrofix.fusion_center.boundaries.survey import Surveyor
 from hydrofix.node.ring import Ring
 from support.audio import START_S, audio_of, fixes_of, levels_of, simulation
-from support.sites import edited, without_pinger
+from support.sites import edited
 
 TRUE_M = [3, 6, 6.5, 7]
 
@@ -79,7 +79,7 @@ def test_a_schedule_waits_for_enough_nodes_and_keeps_its_pace(tank):
 @pytest.mark.parametrize("band_hz", [[10_000, 20_000], [1000, 6000]])
 @pytest.mark.parametrize("vessel", [[], [{"route_m": [[120, 60]], "level_db": 150}]])
 def test_a_ping_is_no_vessel_and_moves_no_fix(site, band_hz, vessel):
-    file = without_pinger(site).folder / "site.toml"
+    file = site.folder / "site.toml"
     table = f"[ping]\nemitter_m = [-120, 20, -5]\nlevel_db = 190\nband_hz = {band_hz}\nevery_s = 1"
     file.write_text(f"{file.read_text()}\n{table}")
 
