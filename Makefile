@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, each of which would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test check bench
 
@@ -40,5 +42,5 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing hydrofix and its development tools in .venv" >&2
-	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]' >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e '.[dev]' >&2
 	@touch $@ .venv/installed

@@ -19,8 +19,8 @@ settings.load_profile("seeded")
 # Networks mostly wait, and need the processor at once when they do not. So they run in two queues,
 # and all else runs in two more that give way to them.
 QUEUES = {
-    "rig": ("scenarios", "real_audio", "field"),
-    "live": ("api", "console", "demo", "live", "outputs", "pings", "installs"),
+    "rig": ("scenarios", "real_audio", "field", "demo", "installs"),
+    "live": ("api", "console", "live", "outputs", "pings"),
 }
 
 

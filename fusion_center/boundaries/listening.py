@@ -27,6 +27,7 @@ LEAD_WIDTHS = 20
 DYNAMIC_RANGE = 1e6
 STRONG_SHARE = 0.2
 """The direct arrival is the first with this share of the greatest power, not always the largest."""
+ABOVE_BEATS = 2.2
 CLEARLY_HEARD = 100
 
 
@@ -107,7 +108,8 @@ def listen(
     echoes, zeros_m, first_m, strength = cut
 
     if known_m is None:
-        heard = strength > 1
+        # A propeller's beats lift the noise a little over the ceiling, at every node alike.
+        heard = strength > (1 if np.median(strength) > ABOVE_BEATS else ABOVE_BEATS)
         direct_m = layout.direct_m
     else:
         direct_m, evidence = best_near(echoes, layout.direct_m, slack_m(layout, echoes))

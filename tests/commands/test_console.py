@@ -109,9 +109,9 @@ def test_the_chart_pans_zooms_and_follows_and_a_reload_keeps_it(page):
     expect(page.locator("#link")).to_have_text("Live")
     assert under_cursor(page, (300, 200)) == pytest.approx(grabbed, abs=1)
     assert page.get_attribute("html", "data-theme") == "night"
-    assert len(painted(page, "fix")) > 20
 
     page.click("#follow")
+    wait_until(lambda: len(painted(page, "fix")) > 20)
     wait_until(lambda: np.hypot(*(np.median(painted(page, "fix"), 0) - middle(page))) < 30)
 
 

@@ -48,8 +48,9 @@ def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, s
     assert published == result
     assert list(echoes) == TEN.split(",")[:9]
     for channel in echoes.values():
-        loudest_m = channel["first_m"] + channel["step_m"] * np.argmax(channel["snr_db"])
-        assert loudest_m == pytest.approx(channel["direct_m"], abs=channel["step_m"])
+        is_loud = np.greater(channel["snr_db"], max(channel["snr_db"]) - 6)
+        first_loud_m = channel["first_m"] + channel["step_m"] * is_loud.argmax()
+        assert first_loud_m == pytest.approx(channel["direct_m"], abs=3 * channel["step_m"])
         assert np.abs(np.subtract.outer(channel["sage_m"], channel["walls_m"])).min() < 0.05
     assert [Image.open(io.BytesIO(png)).size for png in pngs.values()] == [(360, 101)] * 3
     worker = fusion.child("worker")

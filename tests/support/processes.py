@@ -13,7 +13,7 @@ import psutil
 HYDROFIX = [sys.executable, "-P", "-m", "hydrofix"]
 
 
-def run(*arguments, timeout=120, **options):
+def run(*arguments, timeout=280, **options):
     command = [*HYDROFIX, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 

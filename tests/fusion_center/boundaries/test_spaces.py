@@ -5,7 +5,10 @@ import pytest
 import spaces
 from scipy import signal
 
-from hydrofix import find_boundaries
+from hydrofix import UserError, find_boundaries
+from hydrofix.core.new_site import create_site
+from hydrofix.sim_bridge.renderer import Simulation
+from hydrofix.sim_bridge.scenario import Scenario
 from support.audio import audio_of, simulation
 from support.sites import edited
 
@@ -85,3 +88,11 @@ def test_the_measured_rooms_floor_ceiling_and_near_wall(tmp_path, shared_data):
     of_true_m, of_found_m = spaces.measured_room(tmp_path)
     assert of_true_m[[0, 2, 5]].max() < 0.1
     assert (of_found_m > 0.1).sum() <= 1
+
+
+@pytest.mark.parametrize("seed", [1, 2, 7])
+def test_a_vessels_noise_is_not_taken_for_a_ping_in_open_water(tmp_path, seed):
+    site = create_site(tmp_path)
+    noise = audio_of(Simulation(site, Scenario(duration_s=2.2), seed=seed))
+    with pytest.raises(UserError, match="not in the recording"):
+        find_boundaries(site, noise, 48_000)
