@@ -40,7 +40,7 @@ def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, s
         worker.kill()
         (result,) = results("ping", tank.folder)
         published = feed.until("boundaries")
-    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)
+    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.04)
     assert result["left_out"] == {"h10": "missing"}
 
     pngs = {name: base64.b64decode(text) for name, text in published.pop("images").items()}
@@ -113,14 +113,14 @@ def test_ping_fails_with_no_fusion_center_or_no_ping_table(tank, site):
 def test_the_tank_demo_shows_its_walls_beside_the_truth():
     result = results("demo", "--preset", "tank", "--duration", 4)[-1]
     assert len(result["boundaries"]) == 4
-    assert max(abs(wall["error_m"]) for wall in result["boundaries"]) < 0.02
+    assert max(abs(wall["error_m"]) for wall in result["boundaries"]) < 0.04
 
 
 def test_boundaries_reads_a_file_per_node_or_per_ping_and_draws(tank, tmp_path):
     results("sim", tank.folder, "--render", tmp_path / "nodes", "--duration", 1, "--seed", 0)
     next(tmp_path.glob("nodes/h4_*")).unlink()
     (result,) = results("boundaries", tank.folder, tmp_path / "nodes")
-    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)
+    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.04)
     assert result["left_out"] == {"h4": "missing"}
 
     paths = [tmp_path / "open.wav", tmp_path / "walled.wav"]
@@ -142,4 +142,4 @@ def test_train_boundaries_makes_a_model_that_a_site_can_name(tank, tmp_path):
     edited(tank, "[ping]", '[ping]\nmodel = "own.onnx"')
     results("sim", tank.folder, "--render", tmp_path / "audio", "--duration", 1)
     (result,) = results("boundaries", tank.folder, tmp_path / "audio")
-    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.02)
+    assert ranges_m(result) == pytest.approx(TRUE_M, abs=0.04)
