@@ -31,7 +31,7 @@ def create_site(
     if nodes_file is not None:
         text = text[: text.index("[[node]]")] + "\n".join(map(_node_table, read_nodes(nodes_file)))
         if preset.lower() == DEFAULT_PRESET:  # its quays and its pinger belong to its own nodes
-            text = re.sub(r"(?m)^walls = .*\n\n\[ping\].*\n(.+\n)+", "", text)
+            text = without_quays(text)
         text = _with_value(text, "name", folder.resolve().name)
         site = check_settings(tomllib.loads(text), Site, nodes_file)
         placed = site.placed
@@ -50,6 +50,11 @@ def create_site(
     with (folder / SITE_FILE).open("x", encoding="utf-8") as file:
         file.write(text)
     return load_site(folder)
+
+
+def without_quays(text: str) -> str:
+    """The harbour preset, less its walls and its [ping] table."""
+    return re.sub(r"(?m)^walls = .*\n\n\[ping\].*\n(.+\n)+", "", text)
 
 
 def _node_table(node: dict[str, object]) -> str:

@@ -8,6 +8,7 @@ from scipy.ndimage import uniform_filter1d
 
 from hydrofix.core.arrays import Complexes, Floats
 from hydrofix.core.errors import UserError
+from hydrofix.fusion_center.boundaries.echoes import peak_offset
 
 ONSET = 0.35
 """Of a channel's greatest envelope."""
@@ -77,8 +78,7 @@ def _aligned(cuts: Complexes, template: Complexes, lead: int, reach: int) -> Com
     nearest = max(lead - reach, 1)
     lags = nearest + abs(matches[:, nearest : min(lead + reach, 2 * lead) + 1]).argmax(axis=1)
     around = np.take_along_axis(abs(matches), lags[:, None] + [-1, 0, 1], 1)
-    before, peak, after = np.log(around.T + 1e-30)
-    shifts = lags + ((after - before) / (2 * (2 * peak - before - after) + 1e-12)).clip(-0.5, 0.5)
+    shifts = lags + peak_offset(*np.log(around.T + 1e-30)).clip(-0.5, 0.5)
     moved = scipy.fft.ifft(spectra * np.exp(2j * np.pi * np.outer(shifts, np.arange(size) / size)))
     moved = moved[:, : len(template)]
     return np.asarray(moved / (moved @ template.conj() + 1e-30)[:, None])

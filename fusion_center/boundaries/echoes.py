@@ -165,3 +165,8 @@ def noise_power(outputs: Complexes) -> float:
     """From the median, which a few strong arrivals barely move."""
     power = abs(outputs.ravel()) ** 2
     return float(np.partition(power, len(power) // 2)[len(power) // 2] / np.log(2))
+
+
+def peak_offset(before: Floats, peak: Floats, after: Floats) -> Floats:
+    """How many outputs past the middle of three logarithms their parabola peaks."""
+    return np.asarray((after - before) / (2 * (2 * peak - before - after) + 1e-12))

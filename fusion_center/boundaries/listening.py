@@ -17,6 +17,7 @@ from hydrofix.fusion_center.boundaries.echoes import (
     Echoes,
     MatchedFilter,
     noise_power,
+    peak_offset,
 )
 from hydrofix.fusion_center.boundaries.fitting import best_near, slack_m
 from hydrofix.fusion_center.boundaries.layout import MIN_RECEIVERS, Layout
@@ -194,7 +195,7 @@ def _first_strong(outputs: Complexes, matched: MatchedFilter, skip: int) -> tupl
     place = int((power >= min(greatest, max(STRONG_SHARE * greatest, 1.3 * ceiling))).argmax())
     place += int(power[place : place + matched.lobe + 2].argmax())
     before, peak, after = np.log(power.take([place - 1, place, place + 1], mode="clip"))
-    offset = (after - before) / (2 * (2 * peak - before - after) + 1e-12)
+    offset = peak_offset(before, peak, after)
     return place + float(np.clip(offset, -0.5, 0.5)), greatest / (ceiling + 1e-30)
 
 

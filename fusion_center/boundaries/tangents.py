@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from hydrofix.core.arrays import Floats
-from hydrofix.fusion_center.boundaries.echoes import Echoes
+from hydrofix.fusion_center.boundaries.echoes import Echoes, peak_offset
 from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import slack_m
 from hydrofix.fusion_center.boundaries.layout import Layout
@@ -64,8 +64,8 @@ def _peaks(echoes: Echoes, layout: Layout, row: int) -> tuple[Floats, Floats]:
         (middle > magnitude[:-2]) & (middle >= magnitude[2:]) & (middle > LEAST_MAGNITUDE)
     )
     before, peak, after = np.log(magnitude[places + np.c_[[0, 1, 2]]] + 1e-9)
-    places = places + 1 + (after - before) / (2 * (2 * peak - before - after) + 1e-9)
-    paths_m = echoes.first_m[row] + echoes.step_m * places
+    exact = places + 1 + peak_offset(before, peak, after)
+    paths_m = echoes.first_m[row] + echoes.step_m * exact
     late = paths_m > layout.direct_m[row] + echoes.width_m
     strengths = np.exp(peak[late]) * paths_m[late]
     return paths_m[late], strengths / np.median(

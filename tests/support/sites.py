@@ -1,9 +1,9 @@
 """Changing a site file as a user would."""
 
 import json
-import re
 
 from hydrofix import load_site
+from hydrofix.core.new_site import without_quays
 
 
 def edited(site, old, new):
@@ -35,7 +35,5 @@ def on_the_globe(site, origin=SOUTH_WEST):
 
 def without_pinger(site):
     """The harbour with no quays and no [ping]."""
-    site.file.write_text(
-        re.sub(r"(?m)^walls = .*\n\n\[ping\].*\n(.+\n)+", "", site.file.read_text())
-    )
+    site.file.write_text(without_quays(site.file.read_text()))
     return load_site(site.file)
