@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+import unicodedata
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -70,12 +72,20 @@ def read_pings(path: Path) -> list[tuple[Path, list[float]]]:
     table = Table(path, ("file", *_PLACE_COLUMNS))
     if not (columns := table.find_all("file", "x", "y", "z")):
         raise table.header_error("a column is missing. Give file,x,y,z.")
+    file_column, *place_columns = columns
+
     pings = []
+    lines: dict[Path, int] = {}
     for row in table:
-        file = path.parent / row.cells[columns[0]].replace("\\", "/")
-        if not (row.cells[columns[0]] and file.exists()):
-            raise table.cell_error(row, columns[0], "is no file. Give its path from the table.")
-        pings.append((file, _read_place(table, row, columns[1:], "the emitter", geographic=False)))
+        if not (file := _find_file(path.parent, row.cells[file_column])):
+            raise table.cell_error(row, file_column, "is no file. Give its path from the table.")
+        # Only one ping of a recording is used, so a second row would misplace it or count it twice.
+        if (first := lines.setdefault(file.resolve(), row.line)) != row.line:
+            raise table.cell_error(
+                row, file_column, f"is also on line {first}. Give each ping its own recording."
+            )
+        place_m = _read_place(table, row, place_columns, "the emitter", geographic=False)
+        pings.append((file, place_m))
     return pings
 
 
@@ -131,6 +141,14 @@ def read_levels(path: Path, node_ids: Sequence[str], zone: tzinfo = UTC) -> Iter
         )
         for row in table
     )
+
+
+def _find_file(folder: Path, name: str) -> Path | None:
+    """Windows writes backslashes, and macOS may write an accent apart from its letter."""
+    name = name.replace("\\", "/")
+    spellings = name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)
+    # Path.exists raises for a name that is too long.
+    return next(filter(os.path.exists, (folder / one for one in spellings if one)), None)
 
 
 def _read_level(table: Table, row: Row, column: int | None) -> float:

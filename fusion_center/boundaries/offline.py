@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -45,11 +46,13 @@ def map_boundaries(
     site: Site, pings: Iterable[tuple[ArrayLike, ArrayLike]], sample_rate: float
 ) -> list[Boundary]:
     """One map from many pings, each its samples and the emitter's position. Raises UserError."""
-    named = (
-        (f"Ping {number}", partial(_hear_array, site, samples, sample_rate, _place(emitter_m)))
-        for number, (samples, emitter_m) in enumerate(pings, start=1)
-    )
-    return _mapped(site, named)[0].boundaries
+
+    def named() -> Iterator[Ping]:
+        for number, ping in enumerate(pings, start=1):
+            samples, emitter_m = _unpacked(ping, name := f"Ping {number}")
+            yield name, partial(_hear_array, site, samples, sample_rate, emitter_m)
+
+    return _mapped(site, named())[0].boundaries
 
 
 def survey_files(site: Site, inputs: Sequence[Path]) -> Iterator[tuple[Path | None, Survey]]:
@@ -66,23 +69,27 @@ def survey_files(site: Site, inputs: Sequence[Path]) -> Iterator[tuple[Path | No
 
 def map_table(site: Site, path: Path) -> tuple[Survey, int]:
     """One map from a table of pings, and how many of them were used."""
-    rows = [
-        (file, find_recordings([file], site.zone), place_m) for file, place_m in read_pings(path)
-    ]
+
+    def hear(file: Path, emitter_m: Place, surveyor: Surveyor) -> Heard:
+        return _hear_files(site, find_recordings([file], site.zone), emitter_m, surveyor)
+
     return _mapped(
-        site, ((str(file), partial(_hear_files, site, found, at_m)) for file, found, at_m in rows)
+        site, ((str(file), partial(hear, file, at_m)) for file, at_m in read_pings(path))
     )
 
 
 def _mapped(site: Site, pings: Iterable[Ping]) -> tuple[Survey, int]:
     """As many as fit are searched together, and the atlas joins those searches."""
     surveyor, atlas, used, survey = Surveyor(site), Atlas(), 0, None
+    left_out: dict[str, str] = {}
     for stack in _stacks(surveyor, pings):
         survey, used = surveyor.survey(stack), used + len(stack)
+        left_out |= survey.heard.left_out
         atlas.add(survey.boundaries, survey.grid.origin_m, site.required_ping.max_range_m)
     if survey is None:
         raise UserError("There is no ping to make a map from.")
-    return _naming_faults(replace(survey, boundaries=atlas.walls), site), used
+    heard = survey.heard._replace(left_out=left_out)
+    return _naming_faults(replace(survey, boundaries=atlas.walls, heard=heard), site), used
 
 
 def _stacks(surveyor: Surveyor, pings: Iterable[Ping]) -> Iterator[list[Heard]]:
@@ -109,11 +116,16 @@ def _stacks(surveyor: Surveyor, pings: Iterable[Ping]) -> Iterator[list[Heard]]:
     yield from filter(None, [last[:half], last[half:]])
 
 
-def _place(given: ArrayLike) -> list[float]:
-    place_m = np.asarray(given, float)
-    if place_m.shape != (3,) or not np.isfinite(place_m).all():
-        raise UserError(f"An emitter's position is east, north and up, not {given!r}.")
-    return [*place_m.tolist()]
+def _unpacked(ping: tuple[ArrayLike, ArrayLike], name: str) -> tuple[ArrayLike, Place]:
+    with suppress(TypeError, ValueError):
+        samples, given = ping
+        place_m = np.asarray(given, float)
+        if place_m.shape == (3,) and np.isfinite(place_m).all():
+            return samples, place_m.tolist()
+    raise UserError(
+        f"{name} is not samples followed by the emitter's position. Give each ping as a pair, "
+        "like (samples, [east, north, up])."
+    )
 
 
 def _hear_array(

@@ -5,9 +5,14 @@ import pytest
 import soundfile
 import spaces
 
+import hydrofix
+from hydrofix.core.errors import UserError
+from hydrofix.core.table_kinds import read_pings
+from hydrofix.fusion_center.boundaries import stacking
 from hydrofix.fusion_center.boundaries.atlas import Atlas
 from hydrofix.fusion_center.boundaries.boundary import Boundary
 from hydrofix.fusion_center.boundaries.live_map import LiveMap
+from hydrofix.fusion_center.boundaries.offline import map_table
 from hydrofix.fusion_center.boundaries.outcome import Outcome
 from support.audio import audio_of, simulation
 from support.processes import refusal, results
@@ -69,3 +74,47 @@ def test_a_table_of_pings_from_a_moving_emitter(tank, tmp_path):
     assert (result["pings"], found_m) == (3, pytest.approx([3, 6, 6.5, 7], abs=0.02))
     (tmp_path / "1.wav").unlink()
     assert "1.wav" in refusal("boundaries", tank.folder, "--pings", table)
+
+
+def test_a_damaged_ping_is_skipped_and_a_channel_that_failed_early_is_named(
+    tank, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(stacking, "MAX_PINGS", 1)
+    simulated = simulation(tank, rate_hz=48_000, duration_s=0.2, vessel=[])
+    simulated.ping(0.05)
+    samples = audio_of(simulated)
+    soundfile.write(tmp_path / "0.wav", samples * (np.arange(10) != 3), 48_000, "PCM_24")
+    (tmp_path / "1.wav").write_text("cut short")
+    soundfile.write(tmp_path / "2.wav", samples, 48_000, "PCM_24")
+    rows = ["file,x,y,z", *(f"{number}.wav,3.5,0.5,-2" for number in range(3))]
+    (table := tmp_path / "pings.csv").write_text("\n".join(rows))
+    survey, used = map_table(tank, table)
+    assert (used, survey.as_json(tank)["left_out"]) == (2, {"h4": "silent"})
+    assert "1.wav is damaged" in caplog.text
+
+
+@pytest.mark.parametrize(("saved", "typed"), [("\u00f6", "o\u0308"), ("o\u0308", "\u00f6")])
+def test_a_pings_file_is_found_however_its_accents_are_written(tmp_path, saved, typed):
+    (file := tmp_path / f"{saved}.wav").touch()
+    (table := tmp_path / "pings.csv").write_text(f"file,x,y,z\n{typed}.wav,1,2,-3", "utf-8")
+    ((found, place_m),) = read_pings(table)
+    assert found.samefile(file)
+    assert place_m == [1, 2, -3]
+
+
+def test_a_recording_in_two_rows_is_refused(tmp_path):
+    (tmp_path / "a.wav").touch()
+    (table := tmp_path / "pings.csv").write_text("file,x,y,z\na.wav,1,2,-3\n.\\a.wav,2,2,-3")
+    with pytest.raises(UserError, match=r"line 3: .* also on line 2"):
+        read_pings(table)
+
+
+SILENCE = np.zeros((100, 10))
+
+
+@pytest.mark.parametrize(
+    "ping", [SILENCE, (EAST, SILENCE), (SILENCE, "1,2,3"), (SILENCE, [1, 2]), (SILENCE, None)]
+)
+def test_a_ping_that_is_not_samples_and_a_position_is_refused(tank, ping):
+    with pytest.raises(UserError, match="Ping 1 is not samples followed by"):
+        hydrofix.map_boundaries(tank, [ping], 48_000)
