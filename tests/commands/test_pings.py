@@ -6,15 +6,20 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 from PIL import Image
 
+from hydrofix.cli import pings
+from hydrofix.cli.demo_network import site_on_free_ports
+from hydrofix.core.errors import UserError
+from hydrofix.fusion_center import control
 from support.audio import audio_of, simulation
 from support.network import Feed, query
-from support.processes import refusal, results, run
+from support.processes import Daemons, refusal, results, run
 from support.sites import edited, extended
 
 TEN = ",".join(f"h{number}" for number in range(1, 11))
@@ -59,6 +64,50 @@ def test_a_ping_is_answered_published_and_stored_and_outlives_its_worker(tank, s
     failed, stored = query(tank.folder / "hydrofix.sqlite", "SELECT result, network_png FROM pings")
     assert json.loads(failed[0])["type"] == "ping_failed"
     assert (json.loads(stored[0]), stored[1]) == (result, pngs["network"])
+
+
+class TestAProjectorThatHasMoved:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def network(tmp_path_factory):
+        """A running tank that has pinged once, from away from its `emitter_m`."""
+        folder = tmp_path_factory.mktemp("moved")
+        tank = site_on_free_ports(folder / "tank", "tank")
+        with Daemons(folder) as start, Feed(tank) as feed:
+            fusion = start("fusion", tank.folder)
+            start("node", tank.folder, "--id", TEN, "--sim")
+            start("sim", tank.folder, "--seed", 0)
+            feed.until("health", streaming(10))
+            (first,) = results("ping", tank.folder, "--at", "2,0,-2")
+            announced = feed.until("ping")
+            yield SimpleNamespace(
+                tank=tank, start=start, fusion=fusion, first=first, announced=announced
+            )
+
+    def test_a_ping_is_sounded_and_searched_from_where_it_is(self, network):
+        assert network.announced["emitter_m"] == network.first["emitter_m"] == [2, 0, -2]
+        assert ranges_m(network.first) == pytest.approx(TRUE_M, abs=0.04)
+        assert "is no position" in refusal("ping", network.tank.folder, "--at", "2,0")
+
+    def test_the_map_goes_on_counting_pings_after_a_restart(self, network):
+        tank, first = network.tank, network.first
+        network.fusion.interrupt()
+        with Feed(tank) as feed:
+            network.start("fusion", tank.folder)
+            feed.until("health", streaming(10))
+        (second,) = results("ping", tank.folder)
+        assert second["emitter_m"] == list(tank.required_emitter_m)
+        assert second["map_basis"] == first["map_basis"]
+        assert [wall["pings"] for wall in first["map"] + second["map"]] == [1] * 4 + [2] * 4
+        mapped_m = sorted(wall["range_m"] for wall in second["map"])
+        assert mapped_m == pytest.approx(TRUE_M, abs=0.04)
+
+
+def test_a_ping_under_way_from_elsewhere_does_not_pass_for_the_one_asked_for(tank, monkeypatch):
+    under_way = {"type": "boundaries", "boundaries": [], "emitter_m": [3.5, 0.5, -2.0]}
+    monkeypatch.setattr(control, "ping", lambda *_: under_way)
+    with pytest.raises(UserError, match=r"taken to be at 3\.5,0\.5,-2\. Ping again"):
+        pings.ping(tank.folder, at="2,0,-2")
 
 
 def test_fixes_flow_while_the_search_for_walls_is_frozen(site, start, feed):

@@ -26,9 +26,16 @@ def ping(
 
     site = load_site(site_path)
     _ = site.required_ping
-    result = control.ping(site, site.network.host, _position_m(at) if at else None)
+    at_m = None if at is None else _position_m(at)
+    result = control.ping(site, site.network.host, at_m)
     if result["type"] == "ping_failed":
         raise UserError(f"The ping failed. {result['reason']}")
+    if at_m and tuple(result["emitter_m"]) != at_m:
+        taken = ",".join(f"{part:g}" for part in result["emitter_m"])
+        raise UserError(
+            f"Another ping was under way, with the projector taken to be at {taken}. Ping again, "
+            "and remove every_s under [ping] if the projector moves."
+        )
     Printer(as_json)(result)
 
 
