@@ -63,10 +63,7 @@ class Atlas:
 
 def _apart(old: Boundary, new: Boundary) -> float:
     """As a share of what two measurements of one wall may be."""
-    level = math.cos(math.radians(new.elevation_deg))
-    turn_deg = math.hypot(
-        *(math.hypot(w.theta_std_deg * level, w.elevation_std_deg) for w in (old, new))
-    )
+    turn_deg = math.hypot(_turn_std_deg(old), _turn_std_deg(new))
     between_m = np.subtract(new.surest_m, old.surest_m)
     swing_m = np.linalg.norm(between_m) * math.radians(turn_deg)
     spread_m = math.hypot(old.surest_std_m, new.surest_std_m, swing_m)
@@ -77,6 +74,12 @@ def _apart(old: Boundary, new: Boundary) -> float:
             abs(between_m @ old.normal) / (GATE * spread_m + LEAST_GATE_M),
         )
     )
+
+
+def _turn_std_deg(wall: Boundary) -> float:
+    """Of its normal. A level wall's azimuth is all but unknown, and hardly turns it."""
+    upright = math.cos(math.radians(wall.elevation_deg))
+    return math.hypot(wall.theta_std_deg * upright, wall.elevation_std_deg)
 
 
 def _fused(old: Boundary, new: Boundary) -> Boundary:

@@ -47,6 +47,20 @@ def test_a_ship_that_has_left_is_dropped_and_a_wall_out_of_range_is_kept():
     assert (counts, atlas.walls[0].range_m) == ([2, 2, 1, 1], 6)
 
 
+def test_a_level_bottom_whose_azimuth_is_unknown_is_not_fused_with_a_wall():
+    def bottom(depth_m):
+        down, deviations = np.array([0, 0, -1.0]), np.array([0.005, 120, 0.005, 0.05])
+        return Boundary.through(depth_m * down, down, deviations, 30, 0)
+
+    atlas = Atlas()
+    for depth_m in (4, 4.02):
+        atlas.add([bottom(depth_m), wall(EAST, 6)], CENTRE_M, 10)
+    assert [(one["normal"], one["pings"]) for one in atlas.as_json()] == [
+        ([0, 0, -1], 2),
+        ([1, 0, 0], 2),
+    ]
+
+
 def test_the_live_map_goes_on_from_its_stored_message_unless_the_survey_changes(tank):
     message = {"boundaries": [wall(EAST, 6).as_json()], "grid": {"centre_m": [0, 0, 0]}}
     ping = Outcome(0, message, {}, {})
