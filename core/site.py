@@ -13,7 +13,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
-from hydrofix.core.frames import DEFAULT_BAND_HZ, FRAMES_PER_SECOND, LOWEST_HZ
+from hydrofix.core.frames import DEFAULT_BAND_HZ, FRAMES_PER_SECOND, LOWEST_HZ, OCTAVE_EDGES_HZ
 from hydrofix.core.geometry import LocalFrame, find_stray
 from hydrofix.core.settings import (
     Latitude,
@@ -126,6 +126,11 @@ class Tracking(Settings):
     @property
     def step_frames(self) -> int:
         return round(self.step_s * FRAMES_PER_SECOND)
+
+    @property
+    def first_band(self) -> int:
+        """The index of the lowest octave to read, among levels that open with the energy."""
+        return 1 + OCTAVE_EDGES_HZ.index(self.lowest_hz)
 
 
 class Ping(Settings):

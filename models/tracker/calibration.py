@@ -14,7 +14,6 @@ import numpy as np
 
 from hydrofix.core.arrays import Booleans, Floats
 from hydrofix.core.errors import UserError
-from hydrofix.core.frames import OCTAVE_EDGES_HZ
 from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
 from hydrofix.models.tracker.survey import Survey
@@ -22,6 +21,7 @@ from hydrofix.models.tracker.survey import Survey
 log = logging.getLogger(__name__)
 
 KNOTS = 10
+"""Of the broken line by which the law of range may bend."""
 MAX_STEPS = 3000
 SPELLS = 8
 OUTLIER_DB = 2.5
@@ -79,6 +79,7 @@ def fit_gains(site: Site, survey: Survey) -> list[Gain]:
             node_id,
         )
     present = heard.sum(axis=0) > 0
+    # A jackknife: how far the gains move when each spell in turn is left out.
     again = np.array([solve(heard & (spell != number))[0][:count] for number in range(SPELLS)])
     again -= again[:, present].mean(axis=1, keepdims=True)
     std_db = np.sqrt((SPELLS - 1) * again.var(axis=0))
@@ -108,7 +109,7 @@ def _worst_node(level_db: Floats, miss_db: Floats, heard: Booleans) -> int | Non
 
 def _loudness_db(site: Site, levels_db: Floats) -> Floats:
     """The mean of the octaves that the tracker reads and all nodes have, or else the energy."""
-    octaves_db = levels_db[..., 1 + OCTAVE_EDGES_HZ.index(site.tracker.lowest_hz) :]
+    octaves_db = levels_db[..., site.tracker.first_band :]
     shared = (np.isnan(octaves_db) == np.isnan(levels_db[..., :1])).mean(axis=(0, 1)) > 0.99
     if site.target.source == "tone" or not shared.any():
         return levels_db[..., 0]

@@ -42,7 +42,9 @@ def windows(maker: EpisodeMaker, seed: int, first_update: int) -> Iterator[list[
         yield [torch.from_numpy(np.stack(part)) for part in zip(*batch, strict=True)]
 
 
-class Loss:
+class WindowLoss:
+    """The loss of each batch from `windows`, which runs on from the state that the last left."""
+
     def __init__(self, network: TrackerNetwork) -> None:
         self._network = network
         self._state: Tensor | None = None
@@ -63,9 +65,8 @@ def loss_of(
     for guess in belief.guesses:
         miss = (position - guess).square().sum(-1) + NEAR_ENOUGH**2
         placing = placing + miss.log() / (2 * len(belief.guesses))
-    placing = placing + (belief.up_m - position_m[..., 2]).abs() / position_m[
-        ..., 2
-    ].abs().amax().clamp(min=1)
+    up_m = position_m[..., 2]
+    placing = placing + (belief.up_m - up_m).abs() / up_m.abs().amax().clamp(min=1)
     # A doubtful scene may yet be taken for an ordinary one, and its ellipse must then hold.
     weight = (
         (scene == Scene.INSIDE) + 0.25 * (scene == Scene.OUTSIDE) + 0.75 * (scene > Scene.OUTSIDE)

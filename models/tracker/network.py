@@ -1,8 +1,7 @@
 """The tracker: a first guess from the whole array, two corrections by range, and an LSTM.
 
-A correction is a Gauss-Newton step in which a small network, the same for every node, stands in
-for the range law: it says how much nearer or farther the vessel seems than the guess has it, and
-how far to trust that. Since the geometry is worked out and not learnt, a layout takes minutes.
+`reading` turns levels into features, and `correction` does the geometry. Since that is worked out
+and not learnt, a layout takes minutes. Model files hold the layers by name, for fine-tuning.
 """
 
 from dataclasses import dataclass
@@ -12,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu, softplus
+from torch.nn.functional import silu
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.contract import Scene
-from hydrofix.core.frames import OCTAVE_EDGES_HZ
 from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
+from hydrofix.models.tracker.correction import gauss_newton
 from hydrofix.models.tracker.level_map import Atlas
 from hydrofix.models.tracker.map_guess import KEPT, MapGuess
+from hydrofix.models.tracker.reading import Reading, read
 
 WIDTH = 96
 NODE_WIDTH = 48
@@ -32,6 +32,7 @@ CENTROIDS = 4
 RIPPLES = 6
 """Sinusoids of log range, with which to draw the interference of echoes."""
 NEAR = 0.04
+"""In radii. Closer to a node than this, the range from it stops falling."""
 TYPICAL_DB_PER_NEPER = 11
 CELL_LIMIT = 30.0
 
@@ -67,15 +68,6 @@ class Belief(NamedTuple):
     """(..., 2): how far the position was drawn towards a guess of the level map."""
 
 
-class Step(NamedTuple):
-    """A correction."""
-
-    shift: Tensor
-    per_node: Tensor
-    """(..., nodes, 2): each node's miss and weight."""
-    summary: Tensor
-
-
 class TrackerNetwork(nn.Module):
     nodes: Tensor
     centre_m: Tensor
@@ -86,7 +78,7 @@ class TrackerNetwork(nn.Module):
         count, centre_m = len(setting.nodes_m), setting.coverage_m.mean(axis=0)
         self.setting, self.radius_m = setting, radius_m(setting.coverage_m)
         self._depths_m = site.target.depth_range_m or (0, 0)
-        self._first_band = 1 + OCTAVE_EDGES_HZ.index(site.tracker.lowest_hz)
+        self._first_band = site.tracker.first_band
         self._energy_is_clean = site.band_hz[0] >= site.tracker.lowest_hz
         self.covariances = count * (count + 1) * (site.tracker.features == "covariance")
         for name, values in {
@@ -137,119 +129,88 @@ class TrackerNetwork(nn.Module):
         state: Tensor,
     ) -> tuple[Belief, Tensor]:
         """The inputs are as in `Episodes`."""
-        node_state, own_state, last, begun, *map_state = torch.split(
-            state, self._state_sizes, dim=-1
-        )
+        node_state, own_state, last, begun, *map_state = torch.split(state, self._state_sizes, -1)
         reading = self._read(levels_db, noise_db)
         array, centroid = self._overview(reading, covariance, elapsed_s)
         if self.on_map:
-            heard, level_db = reading.node[..., 0], reading.level_db[..., 0]
+            heard, level_db = reading.node_heard[..., 0], reading.level_db[..., 0]
             places, spreads, map_state[0] = self.on_map(level_db, heard, map_state[0])
             apart = (10 * (places - places.mean(-2, keepdim=True))).clamp(-3, 3)
-            now = silu(
-                self.read_array(
-                    torch.cat([array, 2 * places.flatten(-2), apart.flatten(-2), spreads + 2], -1)
-                )
-            )
+            array = torch.cat([array, 2 * places.flatten(-2), apart.flatten(-2), spreads + 2], -1)
+            now = silu(self.read_array(array))
             guess = (self.guess(now).float().softmax(-1)[..., None] * places).sum(-2)
         else:
             now = silu(self.read_array(array))
             guess = centroid + 0.3 * self.guess(now).float()
-        voice = torch.ones_like(reading.node) if self.on_map else reading.node
+        counted = torch.ones_like(reading.node_heard) if self.on_map else reading.node_heard
 
-        ranging, pull = self._ranging(reading, guess.detach())
-        rough = _gauss_newton(self.range_roughly(ranging).float(), pull, voice)
+        # Two corrections by range. The second also hears what the first made of each node.
+        ranging, slope = self._ranging(reading, guess.detach())
+        rough = gauss_newton(self.range_roughly(ranging).float(), slope, counted)
         better = guess.detach() + rough.shift
 
-        ranging, pull = self._ranging(reading, better.detach())
+        ranging, slope = self._ranging(reading, better.detach())
         context = rough.summary.unsqueeze(-2).expand(-1, -1, len(self.nodes), -1)
         seen = silu(self.range_again(torch.cat([ranging, rough.per_node, context], dim=-1)))
-        # Each node has a memory of its own, in which its gain error and slow fading build up.
-        episodes, steps, count, _ = seen.shape
-        known, node_state = _recall(
-            self.node_memory, seen.transpose(1, 2).reshape(-1, steps, NODE_MEMORY), node_state
-        )
-        known = known.reshape(episodes, count, steps, NODE_MEMORY).transpose(1, 2)
+        known, node_state = self._recall_each_node(seen, node_state)
         verdict = self.range_finely(torch.cat([seen, known], dim=-1)).float()
-        fine = _gauss_newton(verdict[..., :-1], pull, voice)
+        fine = gauss_newton(verdict[..., :-1], slope, counted)
         best = better.detach() + fine.shift
 
-        now = silu(
-            self.mix(torch.cat([now, fine.per_node.flatten(-2), rough.summary, fine.summary], -1))
-        )
+        # The LSTM follows the corrected position from step to step, and has the last word.
+        findings = [now, fine.per_node.flatten(-2), rough.summary, fine.summary]
+        now = silu(self.mix(torch.cat(findings, dim=-1)))
         first = torch.lerp(best[:, 0].detach(), last, begun)
         moved = best - torch.cat([first[:, None], best[:, :-1]], dim=1)
         course = [now, 2 * best, 10 * moved.clamp(-0.3, 0.3), torch.tanh(30 * moved)]
         remembered, own_state = _recall(self.memory, torch.cat(course, dim=-1), own_state)
-        shift, spread, logits, depth = (
-            self.head(torch.cat([now, remembered], dim=-1))
-            .float()
-            .split([2, 3, len(Scene), 1], dim=-1)
-        )
+        outputs = self.head(torch.cat([now, remembered], dim=-1)).float()
+        shift, spread, logits, depth = outputs.split([2, 3, len(Scene), 1], dim=-1)
+
         shallowest_m, deepest_m = self._depths_m
         up_m = -shallowest_m - (deepest_m - shallowest_m) * depth[..., 0].sigmoid()
-        bias_db = 4 * verdict[..., -1] * reading.node[..., 0]
+        bias_db = 4 * verdict[..., -1] * reading.node_heard[..., 0]
         position, (memory, share) = best + 0.1 * shift, self.lean
         leant = share * (places[..., memory, :] - position) if share else torch.zeros_like(position)
         guesses = [guess, better, best]
         belief = Belief(position + leant, spread, 3 * logits, up_m, bias_db, guesses, leant)
-        return belief, torch.cat(
-            [node_state, own_state, best[:, -1], torch.ones_like(begun), *map_state], -1
-        )
+        next_state = [node_state, own_state, best[:, -1], torch.ones_like(begun), *map_state]
+        return belief, torch.cat(next_state, dim=-1)
+
+    def _recall_each_node(self, seen: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Each node has a memory of its own, in which its gain error and slow fading build up."""
+        episodes, steps, count, _ = seen.shape
+        by_node = seen.transpose(1, 2).reshape(-1, steps, NODE_MEMORY)
+        known, state = _recall(self.node_memory, by_node, state)
+        return known.reshape(episodes, count, steps, NODE_MEMORY).transpose(1, 2), state
 
     def _map_guess(self, atlas: Atlas) -> MapGuess:
         levels_db = torch.tensor(atlas.level_db).float()
         level_db = self._read(levels_db, levels_db).level_db[..., 0]
-        return MapGuess(
-            atlas, self.to_radii(torch.tensor(atlas.places_m)).numpy(), level_db.numpy()
-        )
+        places = self.to_radii(torch.tensor(atlas.places_m))
+        return MapGuess(atlas, places.numpy(), level_db.numpy())
 
-    def _read(self, levels_db: Tensor, noise_db: Tensor) -> "Reading":
+    def _read(self, levels_db: Tensor, noise_db: Tensor) -> Reading:
         def chosen(bands: Tensor) -> Tensor:
             return torch.cat([bands[..., :1], bands[..., self._first_band :]], dim=-1)
 
-        excess_db, clearance_db = (
-            chosen(levels_db - self.reference_db),
-            chosen(levels_db - noise_db),
-        )
-        has = ~excess_db.isnan()
-        if not self._energy_is_clean:
-            no_octave = has[..., 1:].float().sum(-1, keepdim=True) == 0
-            has = torch.cat([has[..., :1] & no_octave, has[..., 1:]], dim=-1)
-        has_floor, heard = has & ~clearance_db.isnan(), has.float()
-        excess_db = torch.where(has, excess_db, 0.0).clamp(-80, 120)
-        noise_share = torch.where(has_floor, clearance_db, 99.0).clamp(min=-2).mul(-0.23).exp()
-        # Differences between nodes cancel the vessel's unknown loudness and spectrum.
-        mean_db = excess_db.sum(-2, keepdim=True) / heard.sum(-2, keepdim=True).clamp(min=1)
-        contrast_db = (excess_db - mean_db) * heard
-        # Differences between one node's bands cancel its gain error and the vessel's aspect.
-        loudness_db = contrast_db.sum(-1, keepdim=True) / heard.sum(-1, keepdim=True).clamp(min=1)
-        colour_db = (contrast_db - loudness_db) * heard
-        features = [contrast_db / 5, colour_db / 1.5, excess_db / 15, noise_share, heard]
-        features += [
-            has_floor.float().amax(-1, keepdim=True),
-            self.tags.expand(*has.shape[:-1], -1),
-        ]
-        node = heard.amax(dim=-1, keepdim=True)
-        level_db = excess_db.sum(-1, keepdim=True) / heard.sum(-1, keepdim=True).clamp(min=1)
-        return Reading(
-            torch.cat(features, -1), heard, node, level_db, contrast_db, loudness_db, mean_db
-        )
+        excess_db = chosen(levels_db - self.reference_db)
+        return read(excess_db, chosen(levels_db - noise_db), self.tags, self._energy_is_clean)
 
     def _overview(
-        self, reading: "Reading", covariance: Tensor, elapsed_s: Tensor
+        self, reading: Reading, covariance: Tensor, elapsed_s: Tensor
     ) -> tuple[Tensor, Tensor]:
         """What the array as a whole shows, and a rough position."""
-        place = self.nodes.expand(*reading.node.shape[:-1], 2)
+        place = self.nodes.expand(*reading.node_heard.shape[:-1], 2)
         code, pull = self.read_node(torch.cat([reading.features, place], dim=-1)).split(
             [NODE_CODE, CENTROIDS], dim=-1
         )
         # Means of the nodes' positions, weighted towards the loud ones, are good first guesses.
         sharpness = torch.linspace(0.1, 0.6, CENTROIDS, device=pull.device)
-        weights = pull + sharpness * reading.loudness_db + 1e3 * (reading.node - 1)
+        weights = pull + sharpness * reading.loudness_db + 1e3 * (reading.node_heard - 1)
         centroids = (weights.transpose(-1, -2).softmax(dim=-1) @ self.nodes).flatten(-2)
         array = [
-            torch.cat([code * reading.node, reading.node], dim=-1).flatten(-2),
+            torch.cat([code * reading.node_heard, reading.node_heard], dim=-1).flatten(-2),
             centroids,
             reading.mean_db[..., 0, :] / 15,
             torch.log(elapsed_s / self.setting.usual_step_s).unsqueeze(-1),
@@ -258,56 +219,25 @@ class TrackerNetwork(nn.Module):
             array.append(torch.where(covariance.isnan(), 0.0, covariance) * len(self.nodes) ** 0.5)
         return torch.cat(array, dim=-1), centroids[..., 2:4]
 
-    def _ranging(self, reading: "Reading", position: Tensor) -> tuple[Tensor, Tensor]:
+    def _ranging(self, reading: Reading, position: Tensor) -> tuple[Tensor, Tensor]:
         """Each node's reading beside its range from a position, and the slope of its log range."""
         offset = position.unsqueeze(-2) - self.nodes
         squared = (offset * offset).sum(-1, keepdim=True) + NEAR**2
-        log_range, node = squared.log() / 2, reading.node
+        log_range, node = squared.log() / 2, reading.node_heard
         mean = (log_range * node).sum(-2, keepdim=True) / node.sum(-2, keepdim=True).clamp(min=1)
         ripple = log_range * 1.5 * torch.arange(1.0, RIPPLES + 1, device=offset.device)
-        surplus_db = (
-            reading.contrast_db + TYPICAL_DB_PER_NEPER * (log_range - mean)
-        ) * reading.heard
+        surplus_db = reading.contrast_db + TYPICAL_DB_PER_NEPER * (log_range - mean)
+        surplus_db = surplus_db * reading.band_heard
         features = [
             reading.features,
             log_range + 0.5,
             2 * (log_range - mean),
             offset / squared.sqrt(),
+            ripple.sin(),
+            ripple.cos(),
+            surplus_db / 2,
         ]
-        features += [ripple.sin(), ripple.cos(), surplus_db / 2]
         return torch.cat(features, dim=-1), offset / squared
-
-
-class Reading(NamedTuple):
-    """Shapes open with (episodes, steps, nodes)."""
-
-    features: Tensor
-    heard: Tensor
-    """1 for each band that has a level."""
-    node: Tensor
-    """1 if any has."""
-    level_db: Tensor
-    contrast_db: Tensor
-    loudness_db: Tensor
-    mean_db: Tensor
-
-
-def _gauss_newton(verdict: Tensor, pull: Tensor, voice: Tensor) -> Step:
-    """The move that best mends the nodes' misses in log range, whose slopes are `pull`."""
-    miss, weight = 0.2 * verdict[..., :1], softplus(2 * verdict[..., 1:2]) * voice + 1e-6
-    # A miss that all nodes share is only the vessel's loudness.
-    pull = pull - (weight * pull).sum(-2, keepdim=True) / weight.sum(-2, keepdim=True)
-    x, y = pull.chunk(2, dim=-1)
-    sums = (weight * torch.cat([x * x, x * y, y * y, x * miss, y * miss], dim=-1)).sum(-2)
-    xx, xy, yy, x_miss, y_miss = sums.chunk(5, dim=-1)
-    xx, yy = xx + 1, yy + 1
-    shift = torch.cat([yy * x_miss - xy * y_miss, xx * y_miss - xy * x_miss], -1) / (
-        xx * yy - xy * xy
-    )
-    code = (verdict[..., 2:] * voice).sum(-2) / voice.sum(-2).clamp(min=1)
-    firmness = [xx.log() - 3, yy.log() - 3, xy / (xx * yy).sqrt()]
-    summary = torch.cat([code, 10 * shift.clamp(-0.5, 0.5), *firmness], dim=-1)
-    return Step(shift, torch.cat([5 * miss * voice, weight], dim=-1), summary)
 
 
 def _layers(*sizes: int) -> nn.Sequential:

@@ -23,7 +23,7 @@ from hydrofix.models.tracker.assessment import Trial, try_out
 from hydrofix.models.tracker.episodes import EpisodeMaker, Episodes, median_over
 from hydrofix.models.tracker.error_map import draw_error_map, error_map_path
 from hydrofix.models.tracker.export import export, load_weights
-from hydrofix.models.tracker.learning import Loss, lanes_for, windows
+from hydrofix.models.tracker.learning import WindowLoss, lanes_for, windows
 from hydrofix.models.tracker.map_guess import KEPT
 from hydrofix.models.tracker.network import Setting, TrackerNetwork
 from hydrofix.models.tracker.simulated import SimulatedEpisodes
@@ -175,7 +175,7 @@ class Run:
         return fit(
             network,
             partial(windows, maker, self.seed + (not unseen)),
-            Loss(network),
+            WindowLoss(network),
             updates,
             Checkpoint(self._checkpoints[not unseen], recipe),
             lambda _, done, total: self.report(stage, done, total),
