@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, smooth_l1_loss
 from hydrofix.core.contract import Scene
 from hydrofix.models.fitting import half_precision
 from hydrofix.models.tracker.ellipse import surprise
-from hydrofix.models.tracker.episodes import EpisodeMaker
+from hydrofix.models.tracker.episode_maker import EpisodeMaker
 from hydrofix.models.tracker.network import Belief, TrackerNetwork
 
 WINDOW = 64

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hydrofix.core.arrays import Floats, Integers
+from hydrofix.core.arrays import Complexes, Floats, Integers
 from hydrofix.core.frames import BIN_HZ
 from hydrofix.core.site import Site
 from hydrofix.sim_bridge.band_levels import BandModel
@@ -24,13 +25,13 @@ STATED_EVERY = 3
 """One sea in so many is just as the site describes it."""
 
 
-class Sea(NamedTuple):
+class SeaTable(NamedTuple):
     """What links receive from a vessel of 0 dB. Tables open with (links, moments, ranges)."""
 
     source_depth_m: float
     gains_db: Floats
     """(..., 7 bands)"""
-    tone: np.typing.NDArray[Any]
+    tone: Complexes
     """(..., 1): the response at the site's tone, less the direct path's travel time."""
 
 
@@ -38,8 +39,8 @@ class Sea(NamedTuple):
 class Seas:
     ranges_m: Floats
     link_depths_m: Floats
-    stated: list[Sea]
-    varied: list[Sea]
+    stated: list[SeaTable]
+    varied: list[SeaTable]
 
     @classmethod
     def draw(
@@ -48,7 +49,7 @@ class Seas:
         farthest_m: float,
         count: int,
         rng: np.random.Generator,
-        report: Callable[[], None] = lambda: None,
+        report: Callable[[], None],
     ) -> Self:
         nominal = Water.of(site, site.sea)
         # Even steps close to a node, and even ratios beyond. A tone fades faster with range.
@@ -70,14 +71,15 @@ class Seas:
             )
             response = response.transpose(2, 0, 1, 3)
             gains_db = 10 * np.log10(bands.received(response[..., :-1], signature) + 1e-30)
-            sea = Sea(channel.source_depth_m, gains_db.copy(), response[..., tone_bin, None].copy())
+            tone = response[..., tone_bin, None].copy()
+            sea = SeaTable(channel.source_depth_m, gains_db.copy(), tone)
             (seas.stated if stated else seas.varied).append(sea)
             report()
         return seas
 
     def look_up(
-        self, table: np.typing.NDArray[Any], link: Integers, moment: Floats, range_m: Floats
-    ) -> np.typing.NDArray[Any]:
+        self, table: NDArray[Any], link: Integers, moment: Floats, range_m: Floats
+    ) -> NDArray[Any]:
         """Interpolate for links (nodes,) at moments and ranges (steps, nodes).
 
         A moment runs from 0 to 1 over the tabulated time.
@@ -89,7 +91,7 @@ class Seas:
         rows = table.reshape(-1, table.shape[-1])
         farther, later = ((part % 1).astype(np.float32)[..., None] for part in (along, when))
 
-        def at_range(first: Integers) -> np.typing.NDArray[Any]:
+        def at_range(first: Integers) -> NDArray[Any]:
             near = rows.take(first, axis=0)
             return np.asarray(near + farther * (rows.take(first + 1, axis=0) - near))
 

@@ -4,20 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hydrofix.core.arrays import Booleans, Complexes, Floats
+from hydrofix.core.arrays import Booleans, Complexes, Floats, Integers
 from hydrofix.core.contract import LONGEST_PAUSE_S, Scene
 from hydrofix.core.covariance import covariance_feature, without_phases
 from hydrofix.core.frames import BIN_HZ
 from hydrofix.core.site import Site
-from hydrofix.models.tracker.episodes import (
-    BANDS,
-    MIDDLE_BAND,
-    EpisodeMaker,
-    Episodes,
-    decibels_of,
-    power_of,
-)
-from hydrofix.models.tracker.seas import MOMENTS_S, Sea, Seas
+from hydrofix.models.tracker.episode_maker import MIDDLE_BAND, EpisodeMaker
+from hydrofix.models.tracker.episodes import BANDS, Episodes, decibels_of, power_of
+from hydrofix.models.tracker.seas import MOMENTS_S, Seas, SeaTable
 from hydrofix.sim_bridge.band_levels import BandModel
 from hydrofix.sim_bridge.routes import Route, coverage_m, random_points_m, random_spiral
 from hydrofix.sim_bridge.vessel import Aspect
@@ -47,9 +41,10 @@ class SimulatedEpisodes(EpisodeMaker):
         bands = BandModel(site.band_hz)
         self._ambient_db = decibels_of(bands.ambient(site.sea.noise_db))
         self._scatter_db = bands.scatter_db(site.tracker.step_frames).astype(np.float32)
-        self._bias_db = bands.pooling_bias_db().astype(np.float32)
+        self._pooling_bias_db = bands.pooling_bias_db().astype(np.float32)
         apart_m = abs(site.positions_m[:, 2, None] + seas.link_depths_m)
-        self._alike = apart_m < apart_m.min(axis=1, keepdims=True) + 0.02 * site.sea.depth_m
+        nearest_m = apart_m.min(axis=1, keepdims=True)
+        self._links_at_depth = apart_m < nearest_m + 0.02 * site.sea.depth_m
 
     def episode(self, steps: int) -> Episodes:
         rng, seas, faulty = self.rng, self._seas, not self._stated
@@ -62,7 +57,7 @@ class SimulatedEpisodes(EpisodeMaker):
         time_s = np.cumsum(elapsed_s)
 
         vessel = self._vessel(sea, time_s, ideal)
-        running = self._spell(steps, 0.85) | self._stated
+        running = self._on_and_off(steps, 0.85) | self._stated
         vessels = [vessel]
         if faulty and rng.random() < 0.16:
             vessels.append(self._vessel(sea, time_s, ideal))
@@ -75,7 +70,7 @@ class SimulatedEpisodes(EpisodeMaker):
         errors_db = slight_db.astype(np.float32) if ideal else self._gain_errors_db()
         if _spread_but_for_the_worst(errors_db.mean(axis=1)) > UNCALIBRATED_DB:
             scene[running] = Scene.UNCALIBRATED
-        offset_db = self._bias_db + errors_db
+        offset_db = self._pooling_bias_db + errors_db
         levels_db = decibels_of(noise + power) + offset_db
         scatter_db = self._scatter_db * np.float32(1 + (not ideal) * rng.exponential(0.3))
         levels_db += scatter_db * rng.standard_normal(power.shape, np.float32)
@@ -85,14 +80,15 @@ class SimulatedEpisodes(EpisodeMaker):
         if energy_only:
             levels_db[..., 1:] = np.nan
         elif faulty and rng.random() < 0.1:
-            self._drop_top_octaves(levels_db)
+            # Slow sample rates leave out the top octaves, on some nodes or all.
+            slow = rng.random(self.nodes) < 2 * rng.random()
+            levels_db[:, slow, -rng.choice([1, 1, 1, 2]) :] = np.nan
 
         covariance = None
         if vessel.tone is not None:
             heard = ~np.isnan(levels_db[..., 0]) & (not energy_only)
-            covariance = self._covariance(
-                vessel.tone * running[:, None, None], noise, errors_db, heard
-            )
+            tone = vessel.tone * running[:, None, None]
+            covariance = self._covariance(tone, noise, errors_db, heard)
         bias_db = _bias_db(power[..., judged].sum(-1), noise[..., judged].sum(-1), errors_db)
         up_m = -sea.source_depth_m * bool(self._site.target.depth_range_m)
         return Episodes.of(
@@ -127,7 +123,7 @@ class SimulatedEpisodes(EpisodeMaker):
         slowest, fastest = self._site.target.speed_mps
         return self._tour(waypoints_m, (0.8 * slowest, 1.2 * fastest + 1e-3), time_s)
 
-    def _vessel(self, sea: Sea, time_s: Floats, ideal: bool) -> Source:
+    def _vessel(self, sea: SeaTable, time_s: Floats, ideal: bool) -> Source:
         rng, site = self.rng, self._site
         route, route_time_s = self._route(time_s)
         position_m = route.position_m(route_time_s)
@@ -161,11 +157,12 @@ class SimulatedEpisodes(EpisodeMaker):
             tone *= 10 ** ((loudness_db - weaker_db) / 20)
         return Source(position_m, power_of(level_db + source_db[:, None]), tone)
 
-    def _links(self, time_s: Floats) -> tuple[np.typing.NDArray[np.intp], Floats]:
+    def _links(self, time_s: Floats) -> tuple[Integers, Floats]:
         """Nodes at one depth trade tabulated links, so that no sea can be learnt by heart."""
         rng = self.rng
-        link = (rng.random(self._alike.shape) * self._alike).argmax(axis=1)
-        return link, abs((time_s[:, None] / MOMENTS_S[-1] + rng.uniform(0, 2, self.nodes)) % 2 - 1)
+        link = (rng.random(self._links_at_depth.shape) * self._links_at_depth).argmax(axis=1)
+        phase = time_s[:, None] / MOMENTS_S[-1] + rng.uniform(0, 2, self.nodes)
+        return link, abs(phase % 2 - 1)  # to and fro through the tabulated time
 
     def _noise(self, time_s: Floats, ideal: bool) -> Floats:
         rng, nodes, steps = self.rng, self.nodes, len(time_s)
@@ -173,9 +170,8 @@ class SimulatedEpisodes(EpisodeMaker):
         if not ideal:
             weather_db = rng.normal(0, 2) if rng.random() < 0.6 else rng.uniform(-12, 20)
             common_db = weather_db + self._colour_db(0.8, 1) + self._drift_db(time_s, 1, 0.8)
-            local_db = rng.normal(0, rng.exponential(0.7), nodes) + self._drift_db(
-                time_s, nodes, 0.2
-            )
+            local_db = rng.normal(0, rng.exponential(0.7), nodes)
+            local_db = local_db + self._drift_db(time_s, nodes, 0.2)
             noise_db = noise_db + common_db[:, None] + local_db[..., None].astype(np.float32)
         noise = power_of(noise_db)
         if self._stated:
@@ -184,7 +180,7 @@ class SimulatedEpisodes(EpisodeMaker):
             # Rain, shrimp, far traffic or a noisy amplifier: any sound that all nodes hear alike.
             rain_db = self._ambient_db + rng.uniform(-5, 30) + self._colour_db(3, 3)
             rain = power_of(rain_db + self._drift_db(5 * time_s, 1, 2))
-            noise += (rain * self._spell(steps, 1)[:, None])[:, None]
+            noise += (rain * self._on_and_off(steps, 1)[:, None])[:, None]
         if rng.random() < 0.25:
             # A pump beside one node, which the others may just hear, or flow or a chafing mooring.
             node, nodes_m = rng.integers(nodes), self._site.positions_m[:, :2]
@@ -193,7 +189,7 @@ class SimulatedEpisodes(EpisodeMaker):
             loss_db = -10 * self._site.sea.spreading * np.log10(np.maximum(apart_m / beside_m, 1))
             pump_db = self._ambient_db + rng.triangular(0, 20, 35) + self._colour_db(2.5, 3)
             pump = power_of(pump_db + loss_db[:, None] + self._drift_db(time_s, 1, 1)[..., None])
-            noise += pump * self._spell(steps, 1)[:, None, None]
+            noise += pump * self._on_and_off(steps, 1)[:, None, None]
         if self._site.tracker.lowest_hz < 500 and rng.random() < 0.12:
             # The harmonics of mains hum.
             hum_db = rng.uniform(0, 45) + rng.normal(0, 8 * rng.random(), (nodes, 1))
@@ -226,9 +222,8 @@ class SimulatedEpisodes(EpisodeMaker):
     ) -> Floats:
         rng, (low_hz, high_hz) = self.rng, self._site.band_hz
         in_bin = noise[..., :1] * min(1.5 * BIN_HZ / min(high_hz - low_hz, 600), 1)
-        peaks = (
-            tone + np.sqrt(in_bin / 2) * rng.standard_normal((*tone.shape, 2)).view(complex)[..., 0]
-        )
+        hiss = rng.standard_normal((*tone.shape, 2)).view(complex)[..., 0]
+        peaks = tone + np.sqrt(in_bin / 2) * hiss
         # A card's own delay is hidden from the fusion center, which sees only the clocks.
         hidden = rng.random() if not self._stated and rng.random() < 0.3 else 0.02
         turn = np.exp(2j * np.pi * rng.normal(0, hidden, (self.nodes, 1)))

@@ -7,18 +7,12 @@ from scipy.ndimage import median_filter
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from hydrofix.core.arrays import Booleans, Floats
+from hydrofix.core.arrays import Booleans, Floats, Integers
 from hydrofix.core.contract import Scene
 from hydrofix.core.geometry import distance_outside_m
 from hydrofix.core.site import Site
-from hydrofix.models.tracker.episodes import (
-    BANDS,
-    EpisodeMaker,
-    Episodes,
-    decibels_of,
-    median_over,
-    power_of,
-)
+from hydrofix.models.tracker.episode_maker import EpisodeMaker
+from hydrofix.models.tracker.episodes import BANDS, Episodes, decibels_of, median_over, power_of
 from hydrofix.models.tracker.level_map import Atlas, LevelMap
 from hydrofix.models.tracker.survey import Survey
 from hydrofix.sim_bridge.routes import random_points_m
@@ -52,7 +46,7 @@ class SurveyedEpisodes(EpisodeMaker):
         self._moves_m = np.diff(self._places_m @ [1, 1j], prepend=0) * follows
         self._habit = self._share_of_habit()
         self.shows_movement = bool((self._moves_m != 0).mean() > 0.1)
-        self._replayed = 0.3 + 0.7 * self._habit if self.shows_movement else 0.1
+        self._replayed_share = 0.3 + 0.7 * self._habit if self.shows_movement else 0.1
 
         quiet_db = survey.levels_db[~survey.has_vessel]
         self._floor_is_known = (~np.isnan(quiet_db[..., 0])).sum(axis=0).min() >= FEWEST_QUIET_ROWS
@@ -66,11 +60,11 @@ class SurveyedEpisodes(EpisodeMaker):
 
     def episode(self, steps: int) -> Episodes:
         rng, site = self.rng, self._site
-        rows = (rng.integers(len(self._intervals_s)) + np.arange(steps)) % len(self._intervals_s)
+        rows = self._some_rows(steps)
         elapsed_s = self._intervals_s[rows]
         if rng.random() < 0.05:  # the pace of a live network, which the survey's may not be
             elapsed_s = np.full(steps, site.tracker.step_s)
-        time_s, running = np.cumsum(elapsed_s), self._spell(steps, 0.92)
+        time_s, running = np.cumsum(elapsed_s), self._on_and_off(steps, 0.92)
         floor_db = self._floor_db - (0 if self._floor_is_known else rng.uniform(3, 25))
         first_m = self._path_m(rows, time_s)
         first, chance = self._vessel(first_m, floor_db)
@@ -120,6 +114,11 @@ class SurveyedEpisodes(EpisodeMaker):
             loudness_prior,
         )
 
+    def _some_rows(self, steps: int) -> Integers:
+        """Consecutive rows of the survey, from anywhere in it and round its end."""
+        rows = len(self._survey.time_s)
+        return (self.rng.integers(rows) + np.arange(steps)) % rows
+
     def _share_of_habit(self) -> float:
         """How much more often the vessel came back to a place than chance would bring it there."""
         first = self._survey.spells(16) % 2 == 0
@@ -133,14 +132,13 @@ class SurveyedEpisodes(EpisodeMaker):
         )
         return max(float(returns - by_chance), 0)
 
-    def _path_m(self, rows: np.typing.NDArray[np.intp], time_s: Floats) -> Floats:
+    def _path_m(self, rows: Integers, time_s: Floats) -> Floats:
         """The survey's own movements, in their place or elsewhere, or else a tour."""
         rng, places_m, radius_m = self.rng, self._places_m, self._radius_m
-        if rng.random() < self._replayed:
+        if rng.random() < self._replayed_share:
             if rng.random() < 0.2 + 0.8 * self._habit:
-                return np.asarray(
-                    places_m[rows] + rng.normal(0, rng.exponential(HAUNT) * radius_m, 2)
-                )
+                aside_m = rng.normal(0, rng.exponential(HAUNT) * radius_m, 2)
+                return np.asarray(places_m[rows] + aside_m)
             path_m = np.cumsum(self._moves_m[rows]) * np.exp(2j * np.pi * rng.random())
             path_m -= path_m.mean()
             return np.asarray(np.c_[path_m.real, path_m.imag] + self._waypoints_m()[0])
@@ -149,9 +147,7 @@ class SurveyedEpisodes(EpisodeMaker):
         speeds_mps = np.array([0.7, 1.3]) * fastest_mps * 0.04 ** rng.random()
         if self._site.target.speed_mps[1] < fastest_mps and rng.random() < 0.7:
             speeds_mps = np.array([0.8, 1.2]) * self._site.target.speed_mps + 1e-3
-        route, route_time_s = self._tour(
-            self._waypoints_m(), (speeds_mps[0], speeds_mps[1]), time_s
-        )
+        route, route_time_s = self._tour(self._waypoints_m(), tuple(speeds_mps), time_s)
         return route.position_m(route_time_s)
 
     def _waypoints_m(self) -> Floats:
@@ -170,10 +166,7 @@ class SurveyedEpisodes(EpisodeMaker):
         fine_m = self._radius_m * rng.uniform(0.01, 0.06)
         error = doubt[..., None] * self._field(position_m / level_map.reach_m)
         error += self._field(position_m / fine_m + np.arange(steps)[:, None] * 0.01 * rng.random())
-        rows = (rng.integers(len(level_map.jitter_db)) + np.arange(steps)) % len(
-            level_map.jitter_db
-        )
-        level_db += level_map.fine_db * error + level_map.jitter_db[rows]
+        level_db += level_map.fine_db * error + level_map.jitter_db[self._some_rows(steps)]
         chance += level_map.fine_heard * error[..., 0]
 
         power = power_of(level_db)

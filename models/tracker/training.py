@@ -20,7 +20,8 @@ from hydrofix.fusion_center.tracking.model import Model, load_model
 from hydrofix.models.fitting import Checkpoint, Report, fit, prepare
 from hydrofix.models.tracker import training_set
 from hydrofix.models.tracker.assessment import Trial, try_out
-from hydrofix.models.tracker.episodes import EpisodeMaker, Episodes, median_over
+from hydrofix.models.tracker.episode_maker import EpisodeMaker
+from hydrofix.models.tracker.episodes import Episodes, median_over
 from hydrofix.models.tracker.error_map import draw_error_map, error_map_path
 from hydrofix.models.tracker.export import export, load_weights
 from hydrofix.models.tracker.learning import WindowLoss, lanes_for, windows

@@ -13,7 +13,8 @@ from hydrofix.core.contract import LONGEST_PAUSE_S, MIN_NODES, Contract, site_va
 from hydrofix.core.errors import UserError
 from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
-from hydrofix.models.tracker.episodes import OUTSKIRTS, EpisodeMaker, Episodes, decibels_of
+from hydrofix.models.tracker.episode_maker import OUTSKIRTS, EpisodeMaker
+from hydrofix.models.tracker.episodes import Episodes, decibels_of
 from hydrofix.models.tracker.seas import DEPTH_SPREAD, Seas
 from hydrofix.models.tracker.simulated import SimulatedEpisodes
 from hydrofix.models.tracker.survey import Survey, read_survey
