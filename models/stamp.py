@@ -13,7 +13,8 @@ from hydrofix.core.files import replacing
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.boundaries.unet import UNet
 from hydrofix.fusion_center.tracking.model import Model
-from hydrofix.models.tracker.training_set import TrainingSet, simulated_contract
+from hydrofix.models.tracker.contracts import simulated_contract
+from hydrofix.models.tracker.training_set import TrainingSet
 
 if TYPE_CHECKING:
     import onnx

@@ -23,7 +23,7 @@ from hydrofix.core.contract import INPUTS, OUTPUTS
 from hydrofix.models.fitting import Checkpoint, fit, prepare
 from hydrofix.models.onnx_file import write_onnx
 from hydrofix.models.tracker import ellipse
-from hydrofix.models.tracker.training_set import simulated_contract
+from hydrofix.models.tracker.contracts import simulated_contract
 
 THETAS = (0.0, 0.2, 0.4, 1.0)
 SNR_DB = 10

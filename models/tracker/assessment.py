@@ -35,10 +35,10 @@ class Trial(NamedTuple):
         fair = self.squared_distance[self.tracking & (self.scene != Scene.EMPTY)]
         return float(fair.quantile(0.95)) / ELLIPSE_95 if len(fair) else 1.0
 
-    def presence_threshold(self, least: float) -> float:
+    def presence_threshold(self, default: float) -> float:
         """The strictest that loses one in thirty of the vessels heard, so that no ghost lingers."""
         sure = self.present[self.heard & (self.scene == Scene.INSIDE)]
-        return round(min(float(sure.quantile(1 / 30)), STRICTEST), 4) if len(sure) else least
+        return round(min(float(sure.quantile(1 / 30)), STRICTEST), 4) if len(sure) else default
 
     @property
     def typical_error_m(self) -> float:

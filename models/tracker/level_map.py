@@ -106,21 +106,12 @@ class LevelMap:
         slopes = _shared_slopes(log_range, places.values)
         reach, level_maps = _best_maps(places, levels_db, nodes, slopes[:-1], grid)
         _, heard_maps = _best_maps(places, chances, nodes, slopes[-1:], grid)
-        table = np.stack(
-            [
-                np.c_[level.mean, chance.mean, np.sqrt(level.doubt)]
-                for level, chance in zip(level_maps, heard_maps, strict=True)
-            ],
-            axis=1,
-        )
+        maps = list(zip(level_maps, heard_maps, strict=True))
+        columns = [np.c_[level.mean, chance.mean, np.sqrt(level.doubt)] for level, chance in maps]
+        table = np.stack(columns, axis=1)
         gains_db = np.ma.masked_invalid(levels_db[..., 0] - slopes[0] * log_range).mean(axis=0)
         jitter = _jitter(values, places)
-        missed = np.array(
-            [
-                np.r_[_rms(a.misses), _rms(b.misses)]
-                for a, b in zip(level_maps, heard_maps, strict=True)
-            ]
-        )
+        missed = np.array([np.r_[_rms(db.misses), _rms(chance.misses)] for db, chance in maps])
         # A place's mean still holds some jitter, which must not be counted twice.
         held = _rms(jitter) ** 2 * (1 / np.bincount(places.of_row)).mean()
         fine = np.sqrt(np.maximum(missed**2 - held, missed**2 / 4), dtype=np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -74,6 +74,16 @@ class Survey:
         return np.asarray(np.minimum(before * count // self.has_vessel.sum(), count - 1))
 
 
+class _Joined(NamedTuple):
+    """Steps beside their truth, which is still in its own units."""
+
+    time_s: Floats
+    levels_db: Floats
+    position: Floats
+    starts_a_track: Booleans
+    geographic: bool
+
+
 def read_survey(
     site: Site, inputs: Sequence[str | PathLike[str]], truth_path: str | PathLike[str] | None
 ) -> Survey:
@@ -85,12 +95,14 @@ def read_survey(
         parts = [_joined(site, Measurements(site, [path]), path) for path in measurements.tables]
     else:
         parts = [_joined(site, measurements, Path(truth_path))]
-    time_s, levels_db, position, starts = (np.concatenate([p[n] for p in parts]) for n in range(4))
-    if len({part[4] for part in parts}) > 1:
+    if len({part.geographic for part in parts}) > 1:
         raise UserError("Some tables give x and y, and others lat and lon. Use one kind in all.")
-    frame = _frame_for(site, position) if parts[0][4] else None
+    time_s = np.concatenate([part.time_s for part in parts])
+    levels_db = np.concatenate([part.levels_db for part in parts])
+    position = np.concatenate([part.position for part in parts])
+    track = np.concatenate([part.starts_a_track for part in parts]).cumsum()
+    frame = _frame_for(site, position) if parts[0].geographic else None
     position_m = frame.to_metres(position) if frame else position
-    track = np.cumsum(starts)
     # Tracks stay whole, and come in the order in which they began.
     begun_s = np.full(track[-1] + 1, np.inf)
     np.minimum.at(begun_s, track, time_s)
@@ -98,10 +110,7 @@ def read_survey(
     return _checked(site, survey.rows(np.argsort(begun_s[track], kind="stable")))
 
 
-def _joined(
-    site: Site, measurements: Measurements, truth_path: Path
-) -> tuple[Floats, Floats, Floats, Booleans, bool]:
-    """Times, levels, true positions, where tracks start, and whether positions are in degrees."""
+def _joined(site: Site, measurements: Measurements, truth_path: Path) -> _Joined:
     span_s = measurements.span_s()
     truth = read_truth(truth_path, site.zone, span_s)
     time_s, levels_db, starts = _steps_during(measurements, truth)
@@ -109,10 +118,11 @@ def _joined(
     if not known.any():
         raise truth.no_overlap("measurements", span_s)
     starts = np.diff(np.cumsum(starts)[known], prepend=-1) > 0
-    return time_s[known], levels_db[known], position[known], starts, truth.geographic
+    return _Joined(time_s[known], levels_db[known], position[known], starts, truth.geographic)
 
 
 def _steps_during(measurements: Measurements, truth: Truth) -> tuple[Floats, Floats, Booleans]:
+    """Times, levels and where tracks start, of the steps that have a row of truth near them."""
     rows: list[tuple[float, Floats, bool]] = []
     starts = False
     for (end_s, levels_db, _), relation in measurements.steps(truth.span_s, fewest_nodes=0):

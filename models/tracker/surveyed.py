@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from hydrofix.core.arrays import Booleans, Floats, Integers
-from hydrofix.core.contract import Scene
+from hydrofix.core.contract import Contract, Scene
 from hydrofix.core.geometry import distance_outside_m
 from hydrofix.core.site import Site
 from hydrofix.models.tracker.episode_maker import EpisodeMaker
@@ -29,13 +29,9 @@ LONGEST_EPISODE = 1024
 
 class SurveyedEpisodes(EpisodeMaker):
     def __init__(
-        self,
-        site: Site,
-        survey: Survey,
-        coverage_m: Floats,
-        pause_s: float,
-        rng: np.random.Generator,
+        self, site: Site, survey: Survey, contract: Contract, rng: np.random.Generator
     ) -> None:
+        coverage_m, pause_s = np.array(contract.coverage_m), contract.longest_pause_s
         super().__init__(len(site.nodes), coverage_m, rng)
         self._site, self._survey = site, survey.rows(survey.has_vessel)
         nodes_m = site.positions_m[:, :2] if site.placed else None
@@ -192,9 +188,9 @@ def _without_scatter(position_m: Floats, follows: Booleans) -> Floats:
     return median_filter(position_m, (9, 1), mode="nearest") if turns_back else position_m
 
 
-def as_episodes(survey: Survey, step_s: float, pause_s: float) -> Iterator[Episodes]:
+def as_episodes(survey: Survey, contract: Contract) -> Iterator[Episodes]:
     """The survey's own rows, in a batch for each unbroken run of them."""
-    elapsed_s, follows = survey.intervals_s(step_s, pause_s)
+    elapsed_s, follows = survey.intervals_s(contract.step_s, contract.longest_pause_s)
     starts = np.flatnonzero(~follows | (np.arange(len(follows)) % LONGEST_EPISODE == 0))
     scene = np.where(survey.has_vessel, Scene.INSIDE, Scene.EMPTY)
     position_m, unknown_db = np.nan_to_num(survey.position_m), np.nan * survey.levels_db

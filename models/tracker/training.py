@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,8 +19,8 @@ from hydrofix.core.errors import UserError
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.tracking.model import Model, load_model
 from hydrofix.models.fitting import Checkpoint, Report, fit, prepare
-from hydrofix.models.tracker import training_set
 from hydrofix.models.tracker.assessment import Trial, try_out
+from hydrofix.models.tracker.contracts import ambient_db, simulated_contract, surveyed_contract
 from hydrofix.models.tracker.episode_maker import EpisodeMaker
 from hydrofix.models.tracker.episodes import Episodes, median_over
 from hydrofix.models.tracker.error_map import draw_error_map, error_map_path
@@ -30,6 +31,7 @@ from hydrofix.models.tracker.network import Setting, TrackerNetwork
 from hydrofix.models.tracker.simulated import SimulatedEpisodes
 from hydrofix.models.tracker.survey import Survey
 from hydrofix.models.tracker.surveyed import SurveyedEpisodes, as_episodes
+from hydrofix.models.tracker.training_set import check_size, draw_seas
 
 LEARNING_RATE = 6e-3
 FINE_TUNING_RATE = 5e-4
@@ -52,16 +54,17 @@ class Run:
 
     def from_simulation(self) -> Contract:
         site = self.site
-        training_set.check_size(site)
-        contract = training_set.simulated_contract(site)
+        check_size(site)
+        contract = simulated_contract(site)
         count = min(max(self.updates // UPDATES_PER_SEA, 4), 800)
         counts, done = (count, count // 8 + 2, count // 8 + 2), itertools.count(1)
+
+        def report_sea() -> None:
+            self.report("Simulating seas", next(done), sum(counts))
+
         rng = np.random.default_rng([self.seed, 0])
         for_learning, for_sizing, for_scoring = (
-            training_set.draw_seas(
-                site, some, rng, lambda: self.report("Simulating seas", next(done), sum(counts))
-            )
-            for some in counts
+            draw_seas(site, some, rng, report_sea) for some in counts
         )
         prepare(self.seed)
         network = TrackerNetwork(site, _simulated_setting(site, contract))
@@ -70,56 +73,41 @@ class Run:
         updates = self._fit("Training", network, learning, self.updates, contract, sizing[:2])
 
         sized = try_out(network, contract, sizing)
-        scale, threshold = (
-            sized.covariance_scale,
-            sized.presence_threshold(contract.presence_threshold),
-        )
+        scale = sized.covariance_scale
+        threshold = sized.presence_threshold(contract.presence_threshold)
         contract = contract.model_copy(update={"presence_threshold": threshold})
-        stated, varied = (
-            try_out(
-                network, contract, self._batches(SimulatedEpisodes(site, for_scoring, rng, ideal))
-            )
-            for ideal in (True, False)
-        )
-        scores = varied.scores(scale) | {
-            "as_described_error_m": stated.scores(scale)["median_error_m"]
-        }
+        makers = (SimulatedEpisodes(site, for_scoring, rng, stated) for stated in (True, False))
+        stated, varied = (try_out(network, contract, self._batches(maker)) for maker in makers)
+        scores = varied.scores(scale)
+        scores["as_described_error_m"] = stated.scores(scale)["median_error_m"]
+        training = {"updates": updates, "seas": count}
         trials = {"The site as described": stated, "Other seas, gain errors and faults": varied}
-        return self._finish(
-            network, contract, scale, scores, {"updates": updates, "seas": count}, trials
-        )
+        return self._finish(network, contract, scale, scores, training, trials)
 
     def from_survey(self, survey: Survey, fine_tune: bool) -> Contract:
         """Learn without three spells of the survey, score on those, and then learn from it all."""
         site, rng = self.site, np.random.default_rng([self.seed, 0])
-        training_set.check_size(site)
-        contract = training_set.surveyed_contract(site, survey)
+        check_size(site)
+        contract = surveyed_contract(site, survey)
         if fine_tune:
             parent = self._parent()
             inherited = {"coverage_m": parent.contract.coverage_m, "training": {"fine_tuned": True}}
             contract = contract.model_copy(update=inherited)
         held_out = np.isin(survey.spells(SPELLS), HELD_OUT_SPELLS)
-        part, whole = (
-            training_set.surveyed_episodes(site, rows, contract, rng)
-            for rows in (survey.rows(~held_out), survey)
-        )
-        unseen = list(
-            as_episodes(survey.rows(held_out), site.tracker.step_s, contract.longest_pause_s)
-        )
+        part = SurveyedEpisodes(site, survey.rows(~held_out), contract, rng)
+        whole = SurveyedEpisodes(site, survey, contract, rng)
+        unseen = list(as_episodes(survey.rows(held_out), contract))
         prepare(self.seed)
         if fine_tune:
             network = TrackerNetwork(site, _simulated_setting(site, contract, part.map.gains_db))
             load_weights(network, parent.path)
         else:
             network = TrackerNetwork(site, _surveyed_setting(site, survey, part, contract))
-        source = hashlib.sha256(
-            survey.levels_db.tobytes() + survey.position_m.tobytes()
-        ).hexdigest()
-        source += str(fine_tune)
+        digest = hashlib.sha256(survey.levels_db.tobytes() + survey.position_m.tobytes())
+        source = f"{digest.hexdigest()}{fine_tune}"
 
-        first = self._fit(
-            "Training", network, part, -(-self.updates * 2 // 5), contract, unseen, source
-        )
+        most = math.ceil(self.updates * 2 / 5)
+        first = self._fit("Training", network, part, most, contract, unseen, source)
         can_lean = part.shows_movement and not fine_tune
         lean, trial = _best_lean(network, contract, unseen, LEANS if can_lean else LEANS[:1])
         if not fine_tune:
@@ -171,14 +159,16 @@ class Run:
         unseen: Sequence[Episodes],
         source: str = "",
     ) -> int:
+        """With nothing `unseen` it is a survey's second pass, with its own seed and checkpoint."""
+        passes_before = 0 if unseen else 1
         site = self.site.model_dump_json(exclude={"name", "network"})
         recipe = f"{site} {self.updates} {self.seed} {version('hydrofix')} {source}"
         return fit(
             network,
-            partial(windows, maker, self.seed + (not unseen)),
+            partial(windows, maker, self.seed + passes_before),
             WindowLoss(network),
             updates,
-            Checkpoint(self._checkpoints[not unseen], recipe),
+            Checkpoint(self._checkpoints[passes_before], recipe),
             lambda _, done, total: self.report(stage, done, total),
             (lambda: float(try_out(network, contract, unseen).loss.mean())) if unseen else None,
             FINE_TUNING_RATE if contract.training.get("fine_tuned") else LEARNING_RATE,
@@ -197,6 +187,7 @@ class Run:
         training: dict[str, int],
         trials: dict[str, Trial],
     ) -> Contract:
+        """Write the model and its error map."""
         recipe = contract.training | training | {"seed": self.seed, "hydrofix": version("hydrofix")}
         contract = contract.model_copy(update={"scores": scores, "training": recipe})
         depth = bool(self.site.target.depth_range_m) and not contract.measured
@@ -224,7 +215,7 @@ def _best_lean(
 
 def _simulated_setting(site: Site, contract: Contract, gains_db: Floats | None = None) -> Setting:
     offsets_db = np.zeros(len(site.nodes)) if gains_db is None else gains_db
-    reference_db = training_set.ambient_db(site) + offsets_db[:, None]
+    reference_db = ambient_db(site) + offsets_db[:, None]
     return Setting(
         site.positions_m[:, :2], np.array(contract.coverage_m), reference_db, site.tracker.step_s
     )
