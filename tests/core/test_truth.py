@@ -35,6 +35,12 @@ def test_nmea_takes_its_date_from_any_sentence_and_passes_midnight(tmp_path, pre
     assert (truth.position[0].tolist(), truth.geographic) == ([-59.5, -10.75], True)
 
 
+def test_a_sentence_that_lags_over_midnight_does_not_add_a_day(tmp_path):
+    lagging = "GPGLL,5930.000,S,01045.000,W,235959,A"
+    path = nmea(tmp_path, gga("235959"), gga("000000"), lagging, gga("000001"))
+    assert read_truth(path).time_s.tolist() == [DAY_S - 1, DAY_S, DAY_S + 1]
+
+
 def test_void_damaged_and_repeated_fixes_are_passed_over(tmp_path):
     path = nmea(
         tmp_path,
