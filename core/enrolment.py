@@ -49,8 +49,7 @@ def enroll(site: Site, node_ids: Sequence[str], server: str, folder: Path) -> No
 def revoke(site: Site, node_ids: Sequence[str]) -> None:
     keys = _keys(site)
     for node_id in node_ids:
-        if not keys.is_revoked(node_id):
-            keys.revoke(node_id)
+        keys.revoke(node_id)
 
 
 def _address(server: str) -> dict[str, object]:

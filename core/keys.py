@@ -52,7 +52,11 @@ class Keys:
 
     def revoke(self, node_id: str) -> None:
         """What is left marks the node as barred, so that nothing but enrolling lets it in again."""
-        self.path(node_id, "key").replace(self.path(node_id, "key_revoked"))
+        mark = self.path(node_id, "key_revoked")
+        try:
+            self.path(node_id, "key").replace(mark)
+        except FileNotFoundError:  # it was never enrolled, or is revoked already
+            mark.touch()
         self.path(node_id, "key_secret").unlink(missing_ok=True)
 
     def is_revoked(self, node_id: str) -> bool:
@@ -119,7 +123,7 @@ class Keys:
             )
         try:
             public, secret = load_certificate(path)
-            key = secret or b"" if path.suffix == ".key_secret" else public
+            key = (secret or b"") if path.suffix == ".key_secret" else public
             if len(z85.decode(public)) == len(z85.decode(key)) == 32:
                 return public, key
         except OSError as error:

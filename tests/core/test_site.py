@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hydrofix import UserError, load_site
+from hydrofix.core.enrolment import revoke
 from hydrofix.core.keys import Keys
 from hydrofix.core.new_site import create_site
 from hydrofix.core.site_edits import write_copy, write_trims
@@ -82,6 +83,13 @@ def test_keys_are_private_and_never_replaced(site):
     assert keys.make_missing() == 1
     assert keys.pair("h1") == before
     assert {path.stat().st_mode & 0o777 for path in folder.rglob("*.key_secret")} == {0o600}
+
+
+def test_revoking_goes_on_past_a_node_that_has_no_key(site):
+    keys = Keys(site)
+    keys.path("h1", "key").unlink()
+    revoke(site, ["h1", "h2"])
+    assert [(keys.is_revoked(n), keys.holds_secret(n)) for n in ("h1", "h2")] == [(True, False)] * 2
 
 
 @pytest.mark.parametrize("text", ["", "curve\n  public-key = 'short'\n", "\x00\xff"])
