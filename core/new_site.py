@@ -29,20 +29,9 @@ def create_site(
         raise UserError(f"There is no preset {preset!r}. Choose from: {', '.join(presets)}.")
     text = presets[preset.lower()].read_text(encoding="utf-8")
     if nodes_file is not None:
-        text = text[: text.index("[[node]]")] + "\n".join(map(_node_table, read_nodes(nodes_file)))
         if preset.lower() == DEFAULT_PRESET:  # its quays and its pinger belong to its own nodes
             text = without_quays(text)
-        text = _with_value(text, "name", folder.resolve().name)
-        site = check_settings(tomllib.loads(text), Site, nodes_file)
-        placed = site.placed
-        if placed and len(site.nodes) > 1 and np.ptp(site.positions_m[:, :2], axis=0).max() < 0.05:
-            raise UserError(
-                f"The nodes in {nodes_file} lie within 5 cm of each other. "
-                "If the columns hold degrees, head them lat, lon and depth."
-            )
-        deepest_m = -site.positions_m[:, 2].min() if placed else 0
-        if deepest_m > site.sea.depth_m:
-            text = _with_value(text, "depth_m", math.ceil(deepest_m) + 1)
+        text = _with_nodes(_with_value(text, "name", folder.resolve().name), nodes_file)
     for key, value in changes.items():
         text = _with_value(text, key, value)
 
@@ -55,6 +44,23 @@ def create_site(
 def without_quays(text: str) -> str:
     """The harbour preset, less its walls and its [ping] table."""
     return re.sub(r"(?m)^walls = .*\n\n\[ping\].*\n(.+\n)+", "", text)
+
+
+def _with_nodes(text: str, nodes_file: Path) -> str:
+    """In place of the preset's own, and in a sea that is deep enough for them."""
+    tables = map(_node_table, read_nodes(nodes_file))
+    text = text[: text.index("\n[[node]]") + 1] + "\n".join(tables)
+    site = check_settings(tomllib.loads(text), Site, nodes_file)
+    if not site.placed:
+        return text
+    if len(site.nodes) > 1 and np.ptp(site.positions_m[:, :2], axis=0).max() < 0.05:
+        raise UserError(
+            f"The nodes in {nodes_file} lie within 5 cm of each other. "
+            "If the columns hold degrees, head them lat, lon and depth."
+        )
+    if (deepest_m := -site.positions_m[:, 2].min()) > site.sea.depth_m:
+        return _with_value(text, "depth_m", math.ceil(deepest_m) + 1)
+    return text
 
 
 def _node_table(node: dict[str, object]) -> str:

@@ -68,14 +68,13 @@ def check_settings(values: dict[str, Any], kind: type[SettingsT], source: Path) 
 
 
 def _explain(problem: ErrorDetails, values: Any) -> str:
+    """With an entry of a list named by its id or its name, or else by its number from 1."""
     place = []
     for part in problem["loc"]:
         try:
-            values = (
-                {k.lower(): v for k, v in values.items()}[part]
-                if isinstance(values, dict)
-                else values[part]
-            )
+            if isinstance(values, dict):
+                values = {key.lower(): value for key, value in values.items()}
+            values = values[part]
         except (LookupError, TypeError):
             values = None
         if isinstance(part, str):

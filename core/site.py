@@ -240,7 +240,7 @@ class Site(Settings):
         return text
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _frequencies_agree(self) -> Self:
         low_hz, high_hz = self.band_hz
         if low_hz < LOWEST_HZ or high_hz < low_hz + 100 or high_hz > 200_000:
             raise ValueError(
@@ -252,11 +252,19 @@ class Site(Settings):
             raise ValueError('a [target] with source = "tone" needs tone_hz')
         if self.tone_hz is None and self.tracker.features == "covariance":
             raise ValueError("covariance features need tone_hz, so that all nodes report one bin")
+        return self
+
+    @model_validator(mode="after")
+    def _target_within_its_depths(self) -> Self:
         shallowest_m, deepest_m = self.target.depth_range_m or (self.target.depth_m,) * 2
         if not 0 < shallowest_m <= self.target.depth_m <= deepest_m:
             raise ValueError(
                 "[target]'s depth_range_m must start below the surface, and hold its depth_m"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
         # Key files are named after nodes, and some file systems ignore case.
         name, count = Counter(node.id.casefold() for node in self.nodes).most_common(1)[0]
         if count > 1:
@@ -264,6 +272,10 @@ class Site(Settings):
         for name, count in Counter(zone.name for zone in self.zones).items():
             if count > 1:
                 raise ValueError(f"{count} zones have the name {name}. Give each its own")
+        return self
+
+    @model_validator(mode="after")
+    def _all_placed_or_none(self) -> Self:
         if not any(node.placed for node in self.nodes):
             return self
         if lost := next((node for node in self.nodes if not node.placed), None):
@@ -290,13 +302,11 @@ class Site(Settings):
         self, tracker: str | PathLike[str] | None = None, ping: str | PathLike[str] | None = None
     ) -> Self:
         """With these ONNX files in place of its own."""
-        changes = {
-            key: (self.tracker if key == "tracker" else self.required_ping).model_copy(
-                update={"model": Path(path).absolute()}
-            )
-            for key, path in {"tracker": tracker, "ping": ping}.items()
-            if path
-        }
+        changes: dict[str, Settings] = {}
+        if tracker:
+            changes["tracker"] = self.tracker.model_copy(update={"model": Path(tracker).absolute()})
+        if ping:
+            changes["ping"] = self.required_ping.model_copy(update={"model": Path(ping).absolute()})
         return self.model_copy(update=changes) if changes else self
 
     @property
