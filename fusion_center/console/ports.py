@@ -18,11 +18,11 @@ def open_console(site: Site) -> socket.socket:
     try:
         for port in first_choices:
             try:
-                return _listening(host, port)
+                return listening(host, port)
             except OSError as error:
                 if error.errno != errno.EADDRINUSE:
                     raise
-        return _listening(host, last_choice)
+        return listening(host, last_choice)
     except OSError as error:
         raise UserError(
             f"The console cannot listen on {host}: {error.strerror}. Change console_host or "
@@ -32,7 +32,7 @@ def open_console(site: Site) -> socket.socket:
 
 def open_output(output: Output) -> socket.socket:
     try:
-        return _listening(*output.address)
+        return listening(*output.address)
     except OSError as error:
         raise UserError(
             f"The [[output]] to {output.to} cannot be opened: {error.strerror}. Give an "
@@ -40,7 +40,7 @@ def open_output(output: Output) -> socket.socket:
         ) from None
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def listening(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     listener = socket.create_server((host, port), family=family)
     tune(listener)  # connections inherit its options

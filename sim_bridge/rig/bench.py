@@ -18,6 +18,7 @@ from hydrofix.core.keys import Keys
 from hydrofix.core.site import SITE_FILE, Site
 from hydrofix.core.site_edits import write_copy
 from hydrofix.fusion_center.archive import database_path, reading
+from hydrofix.fusion_center.console.ports import listening
 from hydrofix.fusion_center.store import Delivery, Store
 from hydrofix.fusion_center.tracking.model import own_model_path
 from hydrofix.sim_bridge.processes import Children, free_ports
@@ -129,9 +130,7 @@ def _copy(site: Site, folder: Path, real: Collection[str]) -> Site:
 def _port_of(site: Site) -> socket.socket:
     host, port = site.network.listen, site.network.port
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        return listening(host, port)
     except OSError as error:
         raise UserError(
             f"Real nodes dial {host} port {port}, which cannot be opened: {error.strerror}. Stop "
@@ -148,4 +147,5 @@ def _boards(node_ids: Sequence[str], timeline: Timeline) -> list[list[str]]:
         for node_id in timeline.victims(fault)
     }
     shared = [node_id for node_id in node_ids if node_id not in own]
-    return [*([node_id] for node_id in node_ids if node_id in own), *filter(None, [shared])]
+    alone = [[node_id] for node_id in node_ids if node_id in own]
+    return [*alone, shared] if shared else alone

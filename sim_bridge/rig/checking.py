@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hydrofix.core.arrays import Floats
 from hydrofix.core.checks import Check, Verdict
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND
 from hydrofix.core.site import Wall
@@ -53,11 +54,8 @@ def _true_walls(scenario: Scenario, record: Record) -> list[Wall]:
 def _status(one: expect.ExpectStatus, record: Record, first_s: float, end_s: float) -> Finding:
     """A step that gave no fix at all counts as a miss."""
     step_s, fixes = record.site.tracker.step_s, record.fixes_within(first_s, end_s)
-    ends = (
-        math.floor((record.start_s + end_s + 1e-3) / step_s),
-        math.ceil((record.start_s + first_s - 1e-3) / step_s),
-    )
-    steps = ends[0] - ends[1]
+    first_step = math.ceil((record.start_s + first_s - 1e-3) / step_s)
+    steps = math.floor((record.start_s + end_s + 1e-3) / step_s) - first_step
     count = sum(fix.status is one.status and fix.nodes >= one.least_nodes for fix in fixes)
     with_nodes = f" with {one.least_nodes} nodes" * bool(one.least_nodes)
     detail = f"{one.status}{with_nodes} in {count} of {steps} steps; wanted {one.share:.0%}."
@@ -70,10 +68,8 @@ def _recovery(one: expect.ExpectRecovery, record: Record, first_s: float, end_s:
         is_good = fix.status is Status.TRACKING and fix.nodes >= one.least_nodes
         if is_good and first_s < fix.time_s - record.start_s <= end_s:
             took_s = published_s - first_s
-            return (
-                took_s <= one.within_s,
-                f"Tracking with {fix.nodes} nodes after {took_s:.2f} s; {wanted}",
-            )
+            detail = f"Tracking with {fix.nodes} nodes after {took_s:.2f} s; {wanted}"
+            return took_s <= one.within_s, detail
     return False, f"Never tracking with {one.least_nodes or 'enough'} nodes; {wanted}"
 
 
@@ -91,18 +87,19 @@ def _health(one: expect.ExpectHealth, record: Record, first_s: float, end_s: flo
         return one.state in {None, state} and (one.fault or "").lower() in (fault or "").lower()
 
     wanted = " and ".join(filter(None, [one.state, one.fault and repr(one.fault)]))
-    reports = [
-        (at_s - first_s, nodes) for at_s, nodes in record.reports if first_s <= at_s <= end_s
-    ]
+    reports = [(at_s, nodes) for at_s, nodes in record.reports if first_s <= at_s <= end_s]
     if not reports:
         return False, "The fusion center made no report."
     slowest_s = 0.0
     for node_id in one.nodes or record.site.node_ids:
-        misses = [(at_s, nodes[node_id]) for at_s, nodes in reports if not fits(*nodes[node_id])]
-        took_s = min((at_s for at_s, nodes in reports if fits(*nodes[node_id])), default=math.inf)
-        if misses if one.within_s is None else took_s > one.within_s:
-            at_s, (state, fault) = (misses or [(reports[0][0], reports[0][1][node_id])])[-1]
-            found = f"{node_id} was {state} at {first_s + at_s:.1f} s ({fault or 'no fault'})"
+        history = [(at_s, *nodes[node_id]) for at_s, nodes in reports]
+        misses = [report for report in history if not fits(*report[1:])]
+        fitting_s = (at_s for at_s, state, fault in history if fits(state, fault))
+        took_s = min(fitting_s, default=math.inf) - first_s
+        failed = bool(misses) if one.within_s is None else took_s > one.within_s
+        if failed:
+            at_s, state, fault = misses[-1] if misses else history[0]
+            found = f"{node_id} was {state} at {at_s:.1f} s ({fault or 'no fault'})"
             return False, f"{found}; wanted {wanted}."
         slowest_s = max(slowest_s, took_s)
     if one.within_s is None:
@@ -130,40 +127,35 @@ def _stored(one: expect.ExpectStored, record: Record, first_s: float, end_s: flo
 def _walls(
     one: expect.ExpectWalls, walls: Sequence[Wall], record: Record, first_s: float, end_s: float
 ) -> Finding:
-    def miss(wall: Wall, found: Message) -> tuple[float, float]:
-        # A wall through the origin may come with either normal.
-        side = np.sign(facing := wall.normal @ found["normal"])
-        return abs(side * found["range_m"] - wall.range_m), math.degrees(
-            math.acos(min(abs(facing), 1))
-        )
-
     # A ping sounds a second after it is asked for, so the last may fall just past the end.
     end_s = math.inf if end_s >= record.duration_s else end_s
-    pings, worst = [ping for at_s, ping in record.pings if first_s <= at_s <= end_s], np.zeros(2)
+    pings = [ping for at_s, ping in record.pings if first_s <= at_s <= end_s]
+    allowed, worst = (one.within_m, one.within_deg), np.zeros(2)
     for ping in pings:
         if ping["type"] == "ping_failed":
             return False, f"A ping failed. {ping['reason']}"
         spare = list(ping["boundaries"])
         for wall in walls:
-            near = [
-                f
-                for f in spare
-                if np.less_equal(miss(wall, f), (one.within_m, one.within_deg)).all()
-            ]
+            near = [found for found in spare if (_miss(wall, found) <= allowed).all()]
             if not near:
                 seen = "; ".join("{range_m:.3f} m at {theta_deg:.1f}°".format(**f) for f in spare)
-                return (
-                    False,
-                    f"No wall at {wall.range_m:g} m, {wall.theta_deg:g}°. Others: {seen or '–'}.",
-                )
+                wanted = f"{wall.range_m:g} m, {wall.theta_deg:g}°"
+                return False, f"No wall at {wanted}. Others: {seen or '–'}."
             spare.remove(near[0])
-            worst = np.maximum(worst, miss(wall, near[0]))
+            worst = np.maximum(worst, _miss(wall, near[0]))
         if spare:
             return False, "A false wall at {range_m:.3f} m and {theta_deg:.1f}°.".format(**spare[0])
     if not pings:
         return False, "There was no ping. Give pings_s."
-    found = f"{len(pings)} ping(s) found all {len(walls)} walls"
-    return True, f"{found}, within {worst[0]:.3f} m and {worst[1]:.2f}°."
+    detail = f"{len(pings)} ping(s) found all {len(walls)} walls"
+    return True, f"{detail}, within {worst[0]:.3f} m and {worst[1]:.2f}°."
+
+
+def _miss(wall: Wall, found: Message) -> Floats:
+    """In metres, and in degrees. A wall through the origin may come with either normal."""
+    facing = wall.normal @ found["normal"]
+    miss_m = abs(np.sign(facing) * found["range_m"] - wall.range_m)
+    return np.array([miss_m, math.degrees(math.acos(min(abs(facing), 1)))])
 
 
 def _alerts(one: expect.ExpectAlerts, record: Record, first_s: float, end_s: float) -> Finding:

@@ -86,16 +86,15 @@ class Timeline:
         for fault in self.faults:
             if node_id in (victims := self.victims(fault)):
                 first_s, end_s = fault.start_s, min(fault.end_s, self._duration_s)
-                if fault.every_s:
-                    first_s += (
-                        fault.staggered * fault.every_s * victims.index(node_id) / len(victims)
-                    )
+                if fault.every_s and fault.staggered:
+                    first_s += fault.every_s * victims.index(node_id) / len(victims)
                 if first_s <= time_s and first_s < end_s:
                     since_s = min(time_s, end_s - 1e-6) - first_s
                     began_s = first_s + (since_s - since_s % fault.every_s if fault.every_s else 0)
                     yield fault, began_s, min(began_s + (fault.for_s or math.inf), end_s)
 
     def all_spells(self, fault: Fault) -> set[tuple[float, float]]:
+        """The start and end of each, on any of its nodes. A reconnection takes no time."""
         stride_s = fault.every_s or self._duration_s
         return {
             (began_s, began_s if fault.kind is Kind.RECONNECT else end_s)

@@ -19,6 +19,7 @@ Spells = Callable[[str], Iterable[tuple[Fault, float, float]]]
 """From a line's address to its faults, each with its latest spell's start and end in Unix time."""
 
 FIRST_ADDRESS = ipaddress.IPv4Address("127.0.1.2")
+BLOCKING = {Kind.PARTITION, Kind.BLACK_HOLE, Kind.DEATH}
 LOOK_S = 0.02
 PATIENCE_S = 15
 RETRANSMIT_S = 0.2
@@ -90,9 +91,7 @@ class Line:
         self._spells, self._random, self._opened_s = spells, draws, time.time()
 
     async def until_open(self) -> None:
-        while any(
-            fault.kind in {Kind.PARTITION, Kind.BLACK_HOLE, Kind.DEATH} for fault in self._active()
-        ):
+        while any(fault.kind in BLOCKING for fault in self._active()):
             await asyncio.sleep(LOOK_S)
 
     async def until_cut(self) -> None:

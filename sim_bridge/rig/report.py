@@ -38,7 +38,7 @@ td { padding: .4em .8em .4em 0; border-top: 1px solid #d3dbe1 }
 def write_junit(path: Path, name: str, checks: Sequence[Check], error: str | None = None) -> None:
     """`error` says why the scenario could not be run."""
     suites, name = Element("testsuites"), printable(name)
-    failures = sum(check.verdict is Verdict.FAILED for check in checks)
+    failures = _failures(checks)
     counts = {"tests": len(checks) + bool(error), "failures": failures, "errors": int(bool(error))}
     suite = SubElement(suites, "testsuite", {key: str(n) for key, n in counts.items()}, name=name)
     for check in checks:
@@ -55,22 +55,17 @@ def write_junit(path: Path, name: str, checks: Sequence[Check], error: str | Non
 
 def write_page(path: Path, name: str, seed: int, checks: Sequence[Check], record: Record) -> None:
     _plot_timeline(record, timeline := io.BytesIO())
-    pictures, fixes = (
-        {"Faults, health and status against time": timeline},
-        [f for _, f in record.fixes],
-    )
+    pictures = {"Faults, health and status against time": timeline}
+    fixes = [fix for _, fix in record.fixes]
     if any(fix.position_m for fix in fixes):
         pictures["Fixes beside the truth"] = track = io.BytesIO()
         plot_score(fixes, record.true_m(fixes), Plan.with_any_model(record.site), track)
-    failures = sum(check.verdict is Verdict.FAILED for check in checks)
-    verdict = (
-        f"{failures} of {len(checks)} checks failed"
-        if failures
-        else f"all {len(checks)} checks hold"
-    )
+    outcome = f"all {len(checks)} checks hold"
+    if failures := _failures(checks):
+        outcome = f"{failures} of {len(checks)} checks failed"
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(name)}</title>',
-        f"<style>{STYLE}</style><h1>{escape(name)}: {verdict}</h1>",
+        f"<style>{STYLE}</style><h1>{escape(name)}: {outcome}</h1>",
         f"<p>Site {escape(record.site.name)}, seed {seed}, {record.duration_s:g} s from "
         f"{format_time(record.start_s)}.</p><table>",
         *(
@@ -84,6 +79,10 @@ def write_page(path: Path, name: str, seed: int, checks: Sequence[Check], record
         ),
     ]
     path.write_text("\n".join(parts), "utf-8")
+
+
+def _failures(checks: Sequence[Check]) -> int:
+    return sum(check.verdict is Verdict.FAILED for check in checks)
 
 
 @NAMES_AS_TEXT

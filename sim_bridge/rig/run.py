@@ -57,7 +57,7 @@ class Run:
         self._on_cards = hardware.real if hardware.device or not scenario.plays else ()
         self._health: Message = {}
         self._pings: list[Future[Message]] = []
-        self._lines: dict[str, list[str]] = {}
+        self._nodes_by_address: dict[str, list[str]] = {}
 
     def play(self, seed: int, logs: Path) -> Record:
         """Raises MissingHardwareError, or UserError."""
@@ -101,29 +101,27 @@ class Run:
         return stack.enter_context(closing(player))
 
     def _await_nodes(self, bridge: Bridge) -> None:
-        hardware, site = self._hardware, self._site
-        on_cards = self._on_cards
+        hardware, network, on_cards = self._hardware, self._site.network, self._on_cards
 
         def absent(node_ids: Iterable[str]) -> list[str]:
             heard = {name for name, node in self._health.items() if node["address"]}
             return [n for n in node_ids if n not in heard & {*bridge.listeners(), *on_cards}]
 
-        if not self._wait(START_UP_S, lambda: not absent(set(site.node_ids) - set(hardware.real))):
+        simulated = set(self._site.node_ids) - set(hardware.real)
+        if not self._wait(START_UP_S, lambda: not absent(simulated)):
             raise UserError("The simulated nodes did not start. See their logs, beside the report.")
         if not self._wait(hardware.wait_s, lambda: not absent(hardware.real)):
-            source = (
-                "--device" if on_cards else f"--sim, and bridge_host {site.network.bridge_host}"
-            )
+            source = "--device" if on_cards else f"--sim, and bridge_host {network.bridge_host}"
             raise MissingHardwareError(
                 f"{', '.join(absent(hardware.real))} did not join in {hardware.wait_s:g} s. Each "
-                f"real node must run with {source}, and reach port {site.network.port} here."
+                f"real node must run with {source}, and reach port {network.port} here."
             )
         for node_id, node in self._health.items():
-            self._lines.setdefault(node["address"], []).append(node_id)
+            self._nodes_by_address.setdefault(node["address"], []).append(node_id)
 
     def _wire_up(self, player: Player) -> tuple[dict[str, Wire], float]:
         def wait(seconds: float) -> None:
-            self._wait(seconds, lambda: False)
+            self._wait(seconds)
             player.check()
 
         real = self._hardware.real
@@ -161,10 +159,10 @@ class Run:
         record, site = self.record, self._bench.site
         self._bench.follow(self._timeline, math.inf)
         self._wait(DRAIN_S, lambda: all(ping.done() for ping in self._pings))
-        self._wait(1, lambda: False)
+        self._wait(1)
         self._health = {}
         self._wait(DRAIN_S, self._spools_are_empty)
-        self._wait(4 * COMMIT_EVERY_S, lambda: False)
+        self._wait(4 * COMMIT_EVERY_S)
         span_s = int(record.start_s), math.ceil(record.duration_s)
         record.copies = copies_stored(database_path(site, simulated=False), site.node_ids, *span_s)
 
@@ -174,13 +172,14 @@ class Run:
     def _spells(self, address: str) -> Iterator[tuple[Fault, float, float]]:
         """Nodes on one machine share its link, so each fault strikes that once."""
         start_s, struck = self.record.start_s, set()
-        for node_id in self._lines.get(address, ()):
+        for node_id in self._nodes_by_address.get(address, ()):
             for fault, began_s, end_s in self._timeline.last_spells(node_id, time.time() - start_s):
                 if id(fault) not in struck:
                     struck.add(id(fault))
                     yield fault, start_s + began_s, start_s + end_s
 
-    def _wait(self, limit_s: float, is_done: Callable[[], bool]) -> bool:
+    def _wait(self, limit_s: float, is_done: Callable[[], bool] = lambda: False) -> bool:
+        """Keep noting the feed until it is done or the time is up. Returns whether it is done."""
         until_s = time.monotonic() + limit_s
         while not (done := is_done()) and time.monotonic() < until_s:
             self._bench.children.check()

@@ -56,7 +56,8 @@ def _refuse_the_impossible(
     if hardware.device and not scenario.plays:
         raise UserError("This scenario has plays = false, so it has no use for --device.")
     beyond_reach = OF_CLOCKS if hardware.device else set()
-    beyond_reach = beyond_reach if scenario.plays else OF_CLOCKS | OF_AUDIO
+    if not scenario.plays:
+        beyond_reach = OF_CLOCKS | OF_AUDIO
     for fault in scenario.faults:
         if fault.kind in beyond_reach and set(fault.nodes or site.node_ids) & set(hardware.real):
             raise UserError(

@@ -57,37 +57,35 @@ def measure_wiring(
     records = stored_records(
         database_path(site, simulated=False), list(node_ids), since_s, math.ceil(length_s) + 2
     )
-    levels_db = Reading.of(records.reshape(len(records), -1, 1)).level_db
+    levels_db = np.nan_to_num(Reading.of(records.reshape(len(records), -1, 1)).level_db, nan=-300)
     wirings: dict[str, Wiring] = {}
-    for node_id, heard_db in zip(node_ids, np.nan_to_num(levels_db, nan=-300), strict=True):
-        marked_s, channel, level_db = _find_bursts(node_id, heard_db, player.channels)
+    for row, node_id in enumerate(node_ids):
+        marked_s, channel, level_db = _find_bursts(node_id, levels_db[row], player.channels)
         if twin := next((n for n, one in wirings.items() if one.wire.channel == channel), None):
             raise MissingHardwareError(f"Channel {channel + 1} reaches both {twin} and {node_id}.")
-        played_db = site.full_scale_db(node_id) + 20 * math.log10(AMPLITUDE / math.sqrt(2))
-        wire = Wire(
-            channel, 10 ** ((played_db - level_db) / 20), since_s + marked_s - first / rate_hz
-        )
-        wirings[node_id] = Wiring(wire, since_s + marked_s - handed_s)
-        if (records[len(wirings) - 1]["flags"] & Flag.CLIPPED.value).any():
+        if (records[row]["flags"] & Flag.CLIPPED.value).any():
             raise MissingHardwareError(f"The card's test tone clips at {node_id}. Turn it down.")
+        played_db = site.full_scale_db(node_id) + 20 * math.log10(AMPLITUDE / math.sqrt(2))
+        gain, heard_s = 10 ** ((played_db - level_db) / 20), since_s + marked_s
+        wire = Wire(channel, gain, heard_s - first / rate_hz)
+        wirings[node_id] = Wiring(wire, heard_s - handed_s)
     return wirings
 
 
 def _find_bursts(node_id: str, levels_db: Floats, channels: int) -> tuple[float, int, float]:
     """When the first began, and the channel and level of the node's own."""
-    loud_db = np.sort(levels_db)[-round(BURST_S / FRAME_S)]
+    burst_frames = round(BURST_S / FRAME_S)
+    loud_db = np.sort(levels_db)[-burst_frames]
     if loud_db < np.percentile(levels_db, 30) + CLEAR_DB:
         raise MissingHardwareError(
             f"None of the card's first {channels} channels reaches {node_id}. Check the cable, and "
             "that the node records from its card, or give more --channels."
         )
     onset = int((levels_db > loud_db - 6).argmax())
-    frames = np.arange(max(onset - 1, 0), onset + round(BURST_S / FRAME_S) + 2).clip(
-        0, len(levels_db) - 1
-    )
-    marked_s = (
-        FRAME_S * (np.average(frames, weights=10 ** (levels_db[frames] / 10)) + 0.5) - BURST_S / 2
-    )
+    frames = np.arange(max(onset - 1, 0), onset + burst_frames + 2).clip(0, len(levels_db) - 1)
+    # The burst's centre of energy times it more finely than a frame.
+    centre = np.average(frames, weights=10 ** (levels_db[frames] / 10))
+    marked_s = FRAME_S * (centre + 0.5) - BURST_S / 2
     middles_s = marked_s + SLOT_S * np.arange(1, channels + 1) + BURST_S / 2
     middles = (middles_s * FRAMES_PER_SECOND).astype(int)[:, None] + np.arange(-2, 3)
     slots_db = np.median(levels_db.take(middles, mode="clip"), axis=1)
