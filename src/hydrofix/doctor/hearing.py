@@ -10,13 +10,13 @@ from hydrofix.core.checks import Check, Verdict
 from hydrofix.core.clock import Clock
 from hydrofix.core.errors import UserError
 from hydrofix.core.framer import Framer
-from hydrofix.core.frames import BIN_HZ, RECORD, Records, band_bins
+from hydrofix.core.frames import RECORD, Records
 from hydrofix.core.site import Site
 from hydrofix.core.sound_card import find_device, list_inputs
 from hydrofix.fusion_center.meter import Reading
 from hydrofix.node.mixer import Mixer
 from hydrofix.node.sources.card import CardSource
-from hydrofix.sim_bridge.channel import ambient_noise_db
+from hydrofix.sim_bridge.band_levels import BandModel
 
 LISTEN_S = 2.5
 TOO_QUIET_DB = 15
@@ -45,7 +45,7 @@ def check_card(
     yield Check("device", Verdict.OK, f"{device!r} records at {card.rate_hz} Hz.")
     yield _check_mixer(device)
     for node_id, records in heard.items():
-        yield Check(f"levels of {node_id}", *judge_levels(site, node_id, records))
+        yield Check(f"levels of {node_id}", *_judge_levels(site, node_id, records))
 
 
 def _listen(site: Site, node_ids: Sequence[str], card: CardSource) -> dict[str, Records]:
@@ -70,7 +70,7 @@ def _check_mixer(device: str) -> Check:
     return Check("mixer", Verdict.OK, "Automatic gain is off.")
 
 
-def judge_levels(site: Site, node_id: str, records: Records) -> tuple[Verdict, str]:
+def _judge_levels(site: Site, node_id: str, records: Records) -> tuple[Verdict, str]:
     if not len(records):
         return Verdict.FAILED, "The card opens, but gives no audio. Check its cable and power."
     reading = Reading.of(records)
@@ -78,9 +78,7 @@ def judge_levels(site: Site, node_id: str, records: Records) -> tuple[Verdict, s
         return Verdict.FAILED, "It is digital silence. Check the channel, the cable and the mixer."
     if reading.clipped:
         return Verdict.FAILED, "It clips. Lower the gain, and gain_db with it."
-    bins = band_bins(*site.band_hz)
-    density_db = ambient_noise_db(site.sea.noise_db, BIN_HZ * np.arange(bins.start, bins.stop))
-    sea_db = 10 * np.log10(BIN_HZ * (10 ** (density_db / 10)).sum())
+    sea_db = 10 * np.log10(BandModel(site.band_hz).ambient(site.sea.noise_db)[0])
     headroom_db = site.full_scale_db(node_id) - level_db
     detail = (
         f"{level_db:.0f} dB re 1 µPa, {headroom_db:.0f} dB below full scale. The site's empty sea "
@@ -89,8 +87,6 @@ def judge_levels(site: Site, node_id: str, records: Records) -> tuple[Verdict, s
     if level_db < sea_db - TOO_QUIET_DB:
         return Verdict.WARNING, f"{detail} Check the hydrophone, [hydrophone] and [sea]'s noise_db."
     if headroom_db < LITTLE_HEADROOM_DB:
-        return (
-            Verdict.WARNING,
-            f"{detail} A vessel would clip. Lower the gain, and gain_db with it.",
-        )
+        mend = "A vessel would clip. Lower the gain, and gain_db with it."
+        return Verdict.WARNING, f"{detail} {mend}"
     return Verdict.OK, detail

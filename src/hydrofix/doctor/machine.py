@@ -58,14 +58,14 @@ def check_link(site: Site, node_id: str | None) -> Iterator[Check]:
             refusal = dialler.refusal()
             for _, echo in wire.published(sockets.waiting(dialler.socket)):
                 if isinstance(echo, wire.Echo):
-                    readings.append(echo.reading(time.time())[::-1])
+                    readings.append(echo.reading(time.time()))
                     dialler.offer(wire.Probe(time.time()))
                     until_s = time.monotonic() + ANSWER_S
             dialler.socket.poll(100)
     if not readings:
         yield Check(name, Verdict.FAILED, f"The fusion center at {where}: {refusal or NO_ANSWER}.")
         return
-    trip_s, offset_s = min(readings)
+    offset_s, trip_s = min(readings, key=lambda reading: reading[1])  # the quickest is surest
     detail = f"The fusion center at {where} answers in {1000 * trip_s:.0f} ms."
     if trip_s > SLOW_TRIP_S:
         yield Check(name, Verdict.WARNING, f"{detail} Frames will miss their steps.")
