@@ -40,7 +40,7 @@ def read_coastline(site: Site, plan: Plan) -> Coastline:
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise UserError(f"The coastline {path} is not GeoJSON. Export it as that.") from None
-    for is_land, lines in shapes if in_degrees else ():
+    for is_land, lines in shapes if in_degrees else ():  # with none, it is refused below
         lines_m = [frame.to_metres(line) for line in lines]
         if lines_m and plan.distance_m(np.vstack(lines_m)).min() < NEAR_M:
             if is_land:

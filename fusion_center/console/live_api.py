@@ -87,8 +87,9 @@ class LiveApi:
                     await socket.send_text(text)
             await socket.close(1013, "The stream was read too slowly.")
 
-    async def _ping(self, _: Request) -> Response:
-        gap_s, _settings = self._site.console.ping_gap_s, self._site.required_ping
+    async def _ping(self, _request: Request) -> Response:
+        _ = self._site.required_ping  # refuses a site with no [ping], before a turn is used up
+        gap_s = self._site.console.ping_gap_s
         if (wait_s := self._pinged_s + gap_s - time.monotonic()) > 0:
             refusal = f"Pings are {gap_s:g} s apart at least. Wait {math.ceil(wait_s)} s."
             raise HTTPException(429, refusal, {"retry-after": str(math.ceil(wait_s))})

@@ -31,17 +31,15 @@ def export(history: History, plan: Plan, span: Span, form: str, table: str) -> I
     passages: Iterable[Iterable[Row]] = ()
     drawn: Iterable[shapes.Shape]
     if table == "fixes":
-        drawn, passages = (
-            shapes.site_shapes(plan, frame),
-            shapes.passages(history.fixes(span), frame),
-        )
+        drawn = shapes.site_shapes(plan, frame)
+        passages = shapes.passages(history.fixes(span), frame)
     elif table == "walls":
         drawn = (wall for ping in history.pings(span) for wall in shapes.wall_shapes(ping, frame))
     else:
         drawn = map(shapes.alert_shape, _rows(history, plan, span, table))
-    return (
-        gpx.lines(plan.name, drawn, passages) if form == "gpx" else geojson.lines(drawn, passages)
-    )
+    if form == "gpx":
+        return gpx.lines(plan.name, drawn, passages)
+    return geojson.lines(drawn, passages)
 
 
 def _messages(history: History, span: Span, table: str) -> Iterator[Row]:

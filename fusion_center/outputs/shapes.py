@@ -38,16 +38,16 @@ def wall_shapes(ping: dict[str, Any], frame: LocalFrame) -> Iterator[Shape]:
     """A wall has no known ends, so each is drawn as far as the search reached."""
     for row in wall_rows(ping):
         normal, grid = [row[f"normal_{axis}"] for axis in ("east", "north", "up")], ping["grid"]
-        line, ends = waterline(normal, row["range_m"], grid["centre_m"]), []
-        if line:
-            ends = _on_globe(line[0] + np.outer((-1, 1), grid["reach_m"] * line[1]), frame)
+        ends = []
+        if line := waterline(normal, row["range_m"], grid["centre_m"]):
+            foot_m, direction = line
+            ends = _on_globe(foot_m + np.outer((-1, 1), grid["reach_m"] * direction), frame)
         yield Shape("wall", f"wall {row['wall']}", ends, row)
 
 
 def alert_shape(row: Row) -> Shape:
-    return Shape(
-        "alert", row["text"], [] if row["lat"] is None else [(row["lat"], row["lon"])], row
-    )
+    lat_lon = [] if row["lat"] is None else [(row["lat"], row["lon"])]
+    return Shape("alert", row["text"], lat_lon, row)
 
 
 def passages(fixes: Iterable[Fix], frame: LocalFrame) -> Iterator[Iterator[Row]]:
