@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { ellipse, toDegrees, wallOutlines } from "./geometry.js";
 import { $, redraw, write } from "./page.js";
-import { Painter, multiples, roundStep } from "./paint.js";
+import { Painter, brokenAtGaps, multiples, roundStep } from "./paint.js";
 import { Viewport } from "./viewport.js";
 import { degrees, digitsFor, figure, place } from "./words.js";
 
@@ -138,10 +138,7 @@ export class Chart {
 
   /** The pixels of a field of each fix, broken wherever fixes are missing. */
   #path(fixes, field) {
-    return fixes.flatMap((fix, index) => {
-      const point = fix[field] && this.#pixel(fix[field]);
-      return fix.timeS - fixes[index - 1]?.timeS > LONGEST_STEP_S ? [null, point] : [point];
-    });
+    return brokenAtGaps(fixes.map((fix) => [fix.timeS, fix[field] && this.#pixel(fix[field])]), LONGEST_STEP_S);
   }
 
   #drawTruth(fixes, isOld) {

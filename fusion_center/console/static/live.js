@@ -4,7 +4,7 @@
 // A replay makes one too.
 
 import { get, token } from "./api.js";
-import { redraw } from "./page.js";
+import { nowS, redraw, sleep } from "./page.js";
 import { seconds } from "./words.js";
 
 export const LEVELS_S = 300;
@@ -15,7 +15,6 @@ const REDIAL_MS = 700;
 const REMEMBERED_ALERTS = 1000;
 const DRIFT_S = 0.002; // allowed between the two machines' clocks, per report
 
-const nowS = () => performance.now() / 1000;
 export const timed = (fix) => Object.assign(fix, { timeS: seconds(fix.time) });
 export const asSeries = ({ from, nodes }) =>
   new Map(Object.entries(nodes).map(([id, node]) => [id, node.level_db.map((db, n) => [seconds(from) + n + 1, db])]));
@@ -32,6 +31,7 @@ export class Live {
   #reportedS = -Infinity;
   #fixedS = -Infinity;
   #startedS = Infinity;
+  #needsLevels = false;
 
   constructor(site) {
     this.site = site;
@@ -58,7 +58,7 @@ export class Live {
   async #stayConnected() {
     for (;;) {
       await this.#listen();
-      await new Promise((resolve) => setTimeout(resolve, REDIAL_MS));
+      await sleep(REDIAL_MS);
       // The fusion center may be back with another site, or as another release.
       const site = await get("site").catch(() => this.site);
       if (JSON.stringify(site) !== JSON.stringify(this.site)) location.reload();
@@ -106,7 +106,8 @@ export class Live {
   }
 
   #begin({ fixes, boundaries, alerts, health, age_s: ageS }) {
-    Object.assign(this, { fixes: [], survey: boundaries, needsLevels: true });
+    Object.assign(this, { fixes: [], survey: boundaries });
+    this.#needsLevels = true;
     this.#alerts.clear();
     this.#startedS = Infinity;
     fixes.forEach((fix) => this.#takeFix(fix));
@@ -132,11 +133,11 @@ export class Live {
       const recent = (this.levels.get(id) ?? []).filter(([s]) => s < timeS && s > timeS - LEVELS_S);
       this.levels.set(id, [...recent, [timeS, node.level_db]]);
     }
-    if (this.needsLevels) this.#fetchLevels(timeS);
+    if (this.#needsLevels) this.#fetchLevels(timeS);
   }
 
   async #fetchLevels(timeS) {
-    this.needsLevels = false;
+    this.#needsLevels = false;
     const stored = await get("levels", { from: timeS - LEVELS_S, to: Math.floor(timeS) - 1 }).catch(() => null);
     for (const [id, series] of stored ? asSeries(stored) : []) {
       this.levels.set(id, [...series, ...this.levels.get(id).filter(([s]) => s >= timeS)]);

@@ -6,7 +6,7 @@ import { get } from "./api.js";
 import { Chart } from "./chart.js";
 import { Live } from "./live.js";
 import { Nodes } from "./nodes.js";
-import { $, drawWith, kept, preferred, redraw, tell, write } from "./page.js";
+import { $, drawWith, kept, nowS, preferred, redraw, sleep, tell, write } from "./page.js";
 import { Pings } from "./pings.js";
 import { Replay } from "./replay.js";
 import { Timeline } from "./timeline.js";
@@ -51,7 +51,7 @@ async function fetchSite() {
       return await get("site");
     } catch (error) {
       tell($("stale"), $("token-dialog").open ? null : error.message);
-      await new Promise((resolve) => setTimeout(resolve, 1000));
+      await sleep(1000);
     }
   }
 }
@@ -61,13 +61,13 @@ function run(site) {
   const replay = new Replay(site, live);
   const timeline = new Timeline(site, live);
   const [chart, nodes, pings, alerts] = [new Chart(site), new Nodes(site), new Pings(site, live), new Alerts(site, live, timeline)];
-  const openedMs = performance.now();
+  const openedS = nowS();
   let replayed = null;
 
   function staleness() {
     if (!live.isStale) return null;
     if (live.timeS !== null) return `No data from the fusion center for ${duration(Math.max(live.ageS, 2))}. Trying to reach it.`;
-    return performance.now() - openedMs > 1000 * FIRST_REPORT_S ? "No data from the fusion center. Trying to reach it." : null;
+    return nowS() - openedS > FIRST_REPORT_S ? "No data from the fusion center. Trying to reach it." : null;
   }
 
   function replayedPicture() {

@@ -2,7 +2,7 @@
 
 import { LEVELS_S } from "./live.js";
 import { $, kept, make, redraw, write } from "./page.js";
-import { Painter, multiples, roundStep, scale } from "./paint.js";
+import { Painter, brokenAtGaps, multiples, roundStep, scale } from "./paint.js";
 import { NOTHING, duration, figure, iso, seconds, sentence } from "./words.js";
 
 const UNHEARD_S = 1; // a node sends at least that often
@@ -42,7 +42,8 @@ export class Nodes {
       this.rows.map(({ id }) => [id, (picture.levels.get(id) ?? []).filter(([s]) => from <= s && s <= picture.timeS)]),
     );
     const levels = [...series.values()].flatMap((points) => points.map(([, db]) => db).filter((db) => db !== null));
-    const range = levels.length ? [Math.min, Math.max].map((end, n) => levels.reduce((a, b) => end(a, b)) + 4 * n - 2) : [90, 130];
+    const extreme = (pick) => levels.reduce((a, b) => pick(a, b)); // too many to spread into a call
+    const range = levels.length ? [extreme(Math.min) - 2, extreme(Math.max) + 2] : [90, 130];
     // Rows are all written before any is measured, or each would cost a layout.
     for (const row of this.rows) this.#writeRow(row, picture.nodes.get(row.id) ?? {}, picture.timeS);
     for (const { id, spark } of this.rows) {
@@ -102,7 +103,4 @@ function offset(offsetS) {
 }
 
 const pathOf = (points, x, y) =>
-  points.flatMap(([timeS, db], index) => {
-    const point = db === null ? null : [x(timeS), y(db)];
-    return timeS - points[index - 1]?.[0] > LONGEST_GAP_S ? [null, point] : [point];
-  });
+  brokenAtGaps(points.map(([timeS, db]) => [timeS, db === null ? null : [x(timeS), y(db)]]), LONGEST_GAP_S);

@@ -1,4 +1,4 @@
-// Small helpers for the document. Text only ever enters it through textContent.
+// Small helpers for the page. Text only ever enters the document through textContent.
 
 export const $ = (id) => document.getElementById(id);
 
@@ -26,6 +26,11 @@ const stored = (storage) => ({
 });
 export const kept = stored(sessionStorage);
 export const preferred = stored(localStorage);
+
+/** The page's own steady clock, which has nothing to do with UTC. */
+export const nowS = () => performance.now() / 1000;
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 let draw = () => {};
 let drawing = false;

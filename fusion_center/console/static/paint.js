@@ -15,6 +15,10 @@ export function multiples(step, low, high) {
 
 export const scale = (from, to, start, end) => (value) => start + ((value - from) / (to - from)) * (end - start);
 
+/** From [timeS, point] pairs, the points of a line that breaks wherever more than `gapS` passes. */
+export const brokenAtGaps = (pairs, gapS) =>
+  pairs.flatMap(([timeS, point], index) => (timeS - pairs[index - 1]?.[0] > gapS ? [null, point] : [point]));
+
 /** Making one clears the canvas. A style is {stroke, fill, width, dash, alpha, rule}, with colours by name. */
 export class Painter {
   constructor(canvas) {

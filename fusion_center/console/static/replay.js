@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { LEVELS_S, asSeries, timed } from "./live.js";
-import { redraw } from "./page.js";
+import { redraw, sleep } from "./page.js";
 import { iso, seconds } from "./words.js";
 
 const SHARES_OVER_S = 30;
@@ -56,7 +56,7 @@ export class Replay {
     } catch (error) {
       this.problem = error.message;
       redraw();
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      await sleep(RETRY_MS);
     }
     this.#loading = false;
     redraw();

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { chooseSpan, download } from "./download.js";
 import { timed } from "./live.js";
-import { $, kept, redraw } from "./page.js";
+import { $, kept, nowS, redraw } from "./page.js";
 import { Painter, multiples, scale } from "./paint.js";
 import { dateAndTime, iso, seconds } from "./words.js";
 
@@ -20,6 +20,7 @@ export class Timeline {
   overview = null;
   problem = null;
   #playedS = null;
+  #ticker = null;
   #latestRequest = 0;
 
   constructor(site, live) {
@@ -107,15 +108,15 @@ export class Timeline {
   }
 
   #play(playing) {
-    clearInterval(this.ticker);
-    this.#playedS = playing && this.overview ? performance.now() / 1000 : null;
+    clearInterval(this.#ticker);
+    this.#playedS = playing && this.overview ? nowS() : null;
     redraw();
     if (this.#playedS === null) return;
     if (this.timeS === null || this.timeS >= this.overview.to) this.#seek(this.overview.from);
-    this.ticker = setInterval(() => {
-      const nowS = performance.now() / 1000;
-      this.#seek(this.timeS + this.pace * (nowS - this.#playedS));
-      this.#playedS = nowS;
+    this.#ticker = setInterval(() => {
+      const beforeS = this.#playedS;
+      this.#playedS = nowS();
+      this.#seek(this.timeS + this.pace * (this.#playedS - beforeS));
       if (this.timeS >= this.overview.to) this.#play(false);
     }, 100);
   }

@@ -4,8 +4,7 @@ export const NOTHING = "–";
 
 export const seconds = (time) => Date.parse(time) / 1000;
 export const iso = (timeS) => new Date(Math.round(1000 * timeS)).toISOString();
-export const clockTime = (timeS) => iso(timeS).slice(11, 19);
-export const dateAndTime = (timeS) => `${iso(timeS).slice(0, 10)} ${clockTime(timeS)}`;
+export const dateAndTime = (timeS) => iso(timeS).slice(0, 19).replace("T", " ");
 
 export function figure(value, digits = 0, unit = "") {
   if (value == null) return NOTHING;
