@@ -7,18 +7,12 @@ from scipy.ndimage import median_filter
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from hydrofix.core.arrays import Booleans, Floats
-from hydrofix.core.contract import Scene
+from hydrofix.core.arrays import Booleans, Floats, Integers
+from hydrofix.core.contract import Contract, Scene
 from hydrofix.core.geometry import distance_outside_m
 from hydrofix.core.site import Site
-from hydrofix.models.tracker.episodes import (
-    BANDS,
-    EpisodeMaker,
-    Episodes,
-    decibels_of,
-    median_over,
-    power_of,
-)
+from hydrofix.models.tracker.episode_maker import EpisodeMaker
+from hydrofix.models.tracker.episodes import BANDS, Episodes, decibels_of, median_over, power_of
 from hydrofix.models.tracker.level_map import Atlas, LevelMap
 from hydrofix.models.tracker.survey import Survey
 from hydrofix.sim_bridge.routes import random_points_m
@@ -35,13 +29,9 @@ LONGEST_EPISODE = 1024
 
 class SurveyedEpisodes(EpisodeMaker):
     def __init__(
-        self,
-        site: Site,
-        survey: Survey,
-        coverage_m: Floats,
-        pause_s: float,
-        rng: np.random.Generator,
+        self, site: Site, survey: Survey, contract: Contract, rng: np.random.Generator
     ) -> None:
+        coverage_m, pause_s = np.array(contract.coverage_m), contract.longest_pause_s
         super().__init__(len(site.nodes), coverage_m, rng)
         self._site, self._survey = site, survey.rows(survey.has_vessel)
         nodes_m = site.positions_m[:, :2] if site.placed else None
@@ -52,7 +42,7 @@ class SurveyedEpisodes(EpisodeMaker):
         self._moves_m = np.diff(self._places_m @ [1, 1j], prepend=0) * follows
         self._habit = self._share_of_habit()
         self.shows_movement = bool((self._moves_m != 0).mean() > 0.1)
-        self._replayed = 0.3 + 0.7 * self._habit if self.shows_movement else 0.1
+        self._replayed_share = 0.3 + 0.7 * self._habit if self.shows_movement else 0.1
 
         quiet_db = survey.levels_db[~survey.has_vessel]
         self._floor_is_known = (~np.isnan(quiet_db[..., 0])).sum(axis=0).min() >= FEWEST_QUIET_ROWS
@@ -66,11 +56,11 @@ class SurveyedEpisodes(EpisodeMaker):
 
     def episode(self, steps: int) -> Episodes:
         rng, site = self.rng, self._site
-        rows = (rng.integers(len(self._intervals_s)) + np.arange(steps)) % len(self._intervals_s)
+        rows = self._some_rows(steps)
         elapsed_s = self._intervals_s[rows]
         if rng.random() < 0.05:  # the pace of a live network, which the survey's may not be
             elapsed_s = np.full(steps, site.tracker.step_s)
-        time_s, running = np.cumsum(elapsed_s), self._spell(steps, 0.92)
+        time_s, running = np.cumsum(elapsed_s), self._on_and_off(steps, 0.92)
         floor_db = self._floor_db - (0 if self._floor_is_known else rng.uniform(3, 25))
         first_m = self._path_m(rows, time_s)
         first, chance = self._vessel(first_m, floor_db)
@@ -120,6 +110,11 @@ class SurveyedEpisodes(EpisodeMaker):
             loudness_prior,
         )
 
+    def _some_rows(self, steps: int) -> Integers:
+        """Consecutive rows of the survey, from anywhere in it and round its end."""
+        rows = len(self._survey.time_s)
+        return (self.rng.integers(rows) + np.arange(steps)) % rows
+
     def _share_of_habit(self) -> float:
         """How much more often the vessel came back to a place than chance would bring it there."""
         first = self._survey.spells(16) % 2 == 0
@@ -133,14 +128,13 @@ class SurveyedEpisodes(EpisodeMaker):
         )
         return max(float(returns - by_chance), 0)
 
-    def _path_m(self, rows: np.typing.NDArray[np.intp], time_s: Floats) -> Floats:
+    def _path_m(self, rows: Integers, time_s: Floats) -> Floats:
         """The survey's own movements, in their place or elsewhere, or else a tour."""
         rng, places_m, radius_m = self.rng, self._places_m, self._radius_m
-        if rng.random() < self._replayed:
+        if rng.random() < self._replayed_share:
             if rng.random() < 0.2 + 0.8 * self._habit:
-                return np.asarray(
-                    places_m[rows] + rng.normal(0, rng.exponential(HAUNT) * radius_m, 2)
-                )
+                aside_m = rng.normal(0, rng.exponential(HAUNT) * radius_m, 2)
+                return np.asarray(places_m[rows] + aside_m)
             path_m = np.cumsum(self._moves_m[rows]) * np.exp(2j * np.pi * rng.random())
             path_m -= path_m.mean()
             return np.asarray(np.c_[path_m.real, path_m.imag] + self._waypoints_m()[0])
@@ -149,9 +143,7 @@ class SurveyedEpisodes(EpisodeMaker):
         speeds_mps = np.array([0.7, 1.3]) * fastest_mps * 0.04 ** rng.random()
         if self._site.target.speed_mps[1] < fastest_mps and rng.random() < 0.7:
             speeds_mps = np.array([0.8, 1.2]) * self._site.target.speed_mps + 1e-3
-        route, route_time_s = self._tour(
-            self._waypoints_m(), (speeds_mps[0], speeds_mps[1]), time_s
-        )
+        route, route_time_s = self._tour(self._waypoints_m(), tuple(speeds_mps), time_s)
         return route.position_m(route_time_s)
 
     def _waypoints_m(self) -> Floats:
@@ -170,10 +162,7 @@ class SurveyedEpisodes(EpisodeMaker):
         fine_m = self._radius_m * rng.uniform(0.01, 0.06)
         error = doubt[..., None] * self._field(position_m / level_map.reach_m)
         error += self._field(position_m / fine_m + np.arange(steps)[:, None] * 0.01 * rng.random())
-        rows = (rng.integers(len(level_map.jitter_db)) + np.arange(steps)) % len(
-            level_map.jitter_db
-        )
-        level_db += level_map.fine_db * error + level_map.jitter_db[rows]
+        level_db += level_map.fine_db * error + level_map.jitter_db[self._some_rows(steps)]
         chance += level_map.fine_heard * error[..., 0]
 
         power = power_of(level_db)
@@ -199,9 +188,9 @@ def _without_scatter(position_m: Floats, follows: Booleans) -> Floats:
     return median_filter(position_m, (9, 1), mode="nearest") if turns_back else position_m
 
 
-def as_episodes(survey: Survey, step_s: float, pause_s: float) -> Iterator[Episodes]:
+def as_episodes(survey: Survey, contract: Contract) -> Iterator[Episodes]:
     """The survey's own rows, in a batch for each unbroken run of them."""
-    elapsed_s, follows = survey.intervals_s(step_s, pause_s)
+    elapsed_s, follows = survey.intervals_s(contract.step_s, contract.longest_pause_s)
     starts = np.flatnonzero(~follows | (np.arange(len(follows)) % LONGEST_EPISODE == 0))
     scene = np.where(survey.has_vessel, Scene.INSIDE, Scene.EMPTY)
     position_m, unknown_db = np.nan_to_num(survey.position_m), np.nan * survey.levels_db
