@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +23,12 @@ import hydrofix
 import scene
 from hydrofix.core.arrays import Floats
 from hydrofix.core.mirrors import echo_paths_m
+from hydrofix.core.new_site import create_site
 from hydrofix.core.table_kinds import read_nodes
 from hydrofix.core.waveform import waveform
 from hydrofix.fusion_center.boundaries.offline import map_table
+from hydrofix.sim_bridge.renderer import Simulation
+from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.walls import arrivals
 
 SPEED_MPS = 1500
@@ -59,7 +63,11 @@ def unsynchronised(clean: Floats, most: int, deviation: float, rng: np.random.Ge
 
 
 def tank(
-    folder: Path, rng: np.random.Generator, snr_db: float = 30, error_m: float = 0.002
+    folder: Path,
+    rng: np.random.Generator,
+    snr_db: float = 30,
+    error_m: float = 0.002,
+    band_hz: tuple[int, int] = (8000, 40000),
 ) -> Space:
     """The SNR is of an arrival from 10 m."""
     import pyroomacoustics
@@ -67,7 +75,7 @@ def tank(
     rate_hz, sides_m = 96_000, rng.uniform(3, 12, 3)
     true_m = rng.uniform(0.5, sides_m - 0.5, (11, 3))
     emitter_m, *receivers_m = true_m + rng.normal(0, error_m, true_m.shape)
-    ping = "band_hz = [8000, 40000]\ndimensions = 3\nmax_range_m = 12"
+    ping = f"band_hz = {list(band_hz)}\ndimensions = 3\nmax_range_m = 12"
     site = site_of(folder, emitter_m, np.array(receivers_m), f"position_error_m = {error_m}", ping)
     sides = "west", "east", "south", "north", "floor", "ceiling"
     materials = pyroomacoustics.make_materials(**{side: rng.uniform(0.1, 0.6) for side in sides})
@@ -91,6 +99,20 @@ def upright(folder: Path, rng: np.random.Generator) -> Space:
     return space._replace(
         site=hydrofix.load_site(folder), walls=space.walls[space.walls[:, 2] == 0]
     )
+
+
+def preset(folder: Path, rng: np.random.Generator) -> Space:
+    """Its small array, all at one depth, in 2.5 to 7 m of water and with the walls moved."""
+    site = create_site(Path(tempfile.mkdtemp(dir=folder)), "tank")
+    thetas_deg = np.array([10, 100, 190, 280]) + rng.uniform(-8, 8)
+    ranges_m = np.array([7, 6.5, 6, 3]) + rng.uniform(-0.4, 1, 4)
+    walls = [{"theta_deg": a, "range_m": b} for a, b in zip(thetas_deg, ranges_m, strict=True)]
+    sea = {"depth_m": rng.uniform(2.5, 7), "walls": walls}
+    simulation = Simulation(site, Scenario(duration_s=0.3, sea=sea), seed=int(rng.integers(2**31)))
+    simulation.ping(0.05)
+    samples = np.vstack([block.samples for block in simulation.blocks(0)])
+    turns = np.exp(1j * np.radians(thetas_deg))
+    return Space(site, samples, 48_000, np.c_[turns.real, turns.imag, np.zeros(4), ranges_m])
 
 
 def harbour(folder: Path, rng: np.random.Generator, snr_db: float = 25) -> Space:
@@ -216,7 +238,7 @@ def measured_room(folder: Path, top: str = "") -> tuple[Floats, Floats]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["tanks", "rough", "upright", "harbours", "faint", "room"]
+    parts = ["tanks", "rough", "crowded", "upright", "harbours", "faint", "room"]
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--scenes", type=int, default=60)
     parser.add_argument("--seed", type=int, default=900_000)
@@ -234,6 +256,10 @@ def main() -> None:
                 "Tanks surveyed to 1 cm", lambda rng: tank(folder, rng, error_m=0.01), 0.02, seeds
             )
             score("Tanks at 15 dB", lambda rng: tank(folder, rng, snr_db=15), 0.02, seeds)
+        if "crowded" in options.parts:
+            narrow = partial(tank, folder, band_hz=(10_000, 20_000))
+            score("Tanks in the default band, within 6 cm", narrow, 0.06, seeds)
+            score("The tank preset, reshaped, within 10 cm", partial(preset, folder), 0.1, seeds)
         if "upright" in options.parts:
             score("Tanks in two dimensions", lambda rng: upright(folder, rng), 0.02, seeds)
         if "harbours" in options.parts:

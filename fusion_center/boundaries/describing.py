@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -25,25 +26,28 @@ def walls_among(
     """Strongest first: those that are certain, and those that may be either of two."""
     # A waveform that is not quite the stated one blurs every path.
     blur_m2 = ringing(heard)[0] * heard.echoes.width_m**2
+    describe = partial(_describe, heard, blur_m2)
     certain, ambiguous = [], []
     for fit in sorted(fits, key=lambda fit: -float((abs(fit.arrival.amplitudes) ** 2).mean())):
-        wall = _describe(fit, heard, blur_m2)
-        if (mirror_m := _mirror_image_m(fit, heard)) is None:
-            certain.append(wall)
+        mirror_m = _mirror_image_m(fit, heard)
+        normals, ranges_m = heard.layout.walls(np.array([fit.image_m, mirror_m]))
+        if normals[0] @ normals[1] < DISTINCT or abs(ranges_m[1] / ranges_m[0] - 1) > 0.1:
+            mirrored = fit._replace(image_m=mirror_m)
+            ambiguous.append((describe(fit, fit.image_m), describe(mirrored, mirror_m)))
         else:
-            ambiguous.append((wall, _describe(fit._replace(image_m=mirror_m), heard, blur_m2)))
+            certain.append(describe(fit, mirror_m))
     return certain, ambiguous
 
 
-def _mirror_image_m(fit: Fit, heard: Heard) -> Floats | None:
-    """Across a flat array, if that is a different wall and fits the echoes about as well."""
+def _mirror_image_m(fit: Fit, heard: Heard) -> Floats:
+    """Across a flat array, if that fits the echoes about as well. Otherwise the fit's own."""
     layout, dimensions, paths_m = heard.layout, heard.layout.dimensions, fit.arrival.paths_m
     middle_m = layout.receivers_m.mean(axis=0)
     _, spreads_m, axes = np.linalg.svd(
         (layout.receivers_m - middle_m)[:, :dimensions], full_matrices=False
     )
     if spreads_m[-1] > FLAT * spreads_m[0]:
-        return None
+        return fit.image_m
     thin = np.pad(axes[-1], (0, 3 - dimensions))
     mirror_m = fit.image_m - 2 * (thin @ (fit.image_m - middle_m)) * thin
     weights = (fit.variance_m2 + slack_m(layout, heard.echoes) ** 2) ** -0.5
@@ -54,14 +58,16 @@ def _mirror_image_m(fit: Fit, heard: Heard) -> Floats | None:
         )[0]
     images_m = np.array([fit.image_m, mirror_m])
     own, other = ((weights * (paths_m - layout.paths_m(images_m))) ** 2).sum(axis=1)
-    normals, ranges_m = layout.walls(images_m)
-    is_distinct = normals[0] @ normals[1] < DISTINCT or abs(ranges_m[1] / ranges_m[0] - 1) > 0.1
-    is_possible = ranges_m[1] > layout.outermost_m(normals[1])
-    return mirror_m if is_distinct and is_possible and other < own + AS_LIKELY else None
+    normal, range_m = layout.walls(mirror_m)
+    is_possible = range_m > layout.outermost_m(normal)
+    return mirror_m if is_possible and other < own + AS_LIKELY else fit.image_m
 
 
-def _describe(fit: Fit, heard: Heard, blur_m2: float) -> Boundary:
-    """The unknowns are the wall's range from the centre, and its turns along itself."""
+def _describe(heard: Heard, blur_m2: float, fit: Fit, rival_m: Floats) -> Boundary:
+    """The unknowns are the wall's range from the centre, and its turns along itself.
+
+    The deviations reach to the rival, an image that fits as well.
+    """
     layout = heard.layout
     normal, range_m = layout.walls(fit.image_m)
     along = across(normal)[: layout.dimensions - 1]
@@ -100,7 +106,9 @@ def _describe(fit: Fit, heard: Heard, blur_m2: float) -> Boundary:
             by_emitter + direct,
             timed_m - layout.direct_m,
         )
+    rival_normal, rival_range_m = layout.walls(rival_m)
     by_lasting = np.c_[
+        np.r_[rival_range_m - range_m, along @ rival_normal],
         layout.position_error_m * _by_place(by_path, by_receiver, receivers_m),
         layout.position_error_m * _by_place(by_path, by_emitter, emitters_m),
         math.sqrt(unstated_m2) * by_path,

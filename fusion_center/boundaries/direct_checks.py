@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from hydrofix.core.arrays import Floats
+from hydrofix.core.errors import UserError
 from hydrofix.fusion_center.boundaries.layout import Layout
 
 LEAST_RECEIVERS = 5
@@ -13,6 +16,7 @@ SURE = 4
 """In deviations."""
 TIMING = 0.15
 """Of a clear direct arrival, in pulse widths."""
+BY_CHANCE = 1e-6
 
 
 class Checked(NamedTuple):
@@ -39,9 +43,32 @@ def check_directs(layout: Layout, arrived_m: Floats, width_m: float, one_clock: 
     expected_m = math.hypot(math.sqrt(2) * layout.position_error_m, TIMING * width_m)
     agree = scatter_m < 2 * expected_m
     if not (agree or (one_clock and scatter_m < 0.02 * layout.direct_m.mean())):
+        if scatter_m > max(width_m, 2 * expected_m):
+            _refuse_another_source(layout, arrived_m)
         return Checked()
     position_error_m = 0 if agree else scatter_m / math.sqrt(2)
     error = max(scatter_m, expected_m / 2) / math.sqrt(apart_m @ apart_m)
     if SURE * error < abs(slope - 1) < MOST_SPEED_ERROR:
         return Checked(float(1 / slope), error, position_error_m)
     return Checked(position_error_m=position_error_m)
+
+
+def _refuse_another_source(layout: Layout, arrived_m: Floats) -> None:
+    """Clocks that disagree leave arrivals that fit no source. A misplaced emitter's fit one."""
+    receivers_m = layout.receivers_m
+    if np.ptp(arrived_m) > np.linalg.norm(np.ptp(receivers_m, axis=0)):
+        return
+    from scipy.optimize import least_squares  # slow to import, and seldom needed
+
+    def misses_m(source_m: Floats) -> Floats:
+        late_m = arrived_m - np.linalg.norm(receivers_m - source_m, axis=1)
+        return np.asarray(late_m - late_m.mean())
+
+    starts_m = layout.emitter_m, receivers_m.mean(axis=0)
+    best = min((least_squares(misses_m, start_m) for start_m in starts_m), key=lambda fit: fit.cost)
+    shrinking = np.linalg.norm(best.fun) / np.linalg.norm(misses_m(layout.emitter_m))
+    if shrinking ** (len(arrived_m) - 4) < BY_CHANCE:
+        raise UserError(
+            f"The direct arrivals come from about {best.x.round(2).tolist()}, and the emitter is "
+            f"said to be at {layout.emitter_m.round(2).tolist()}. Mend its position."
+        )

@@ -60,6 +60,11 @@ class Arrival(NamedTuple):
     paths_m: Floats
     amplitudes: Complexes
 
+    @property
+    def strengths(self) -> Floats:
+        """Its magnitudes with the spreading taken out."""
+        return np.asarray(abs(self.amplitudes) * self.paths_m + 1e-12)
+
 
 @dataclass(frozen=True)
 class Echoes:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.mirrors import echo_paths_m
-from hydrofix.fusion_center.boundaries.echoes import Echoes
+from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes
 from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
 from hydrofix.fusion_center.boundaries.layout import Layout
 
@@ -27,7 +27,8 @@ class Enclosure:
         self.walls: list[Fit] = []
         self._normals: Floats = np.empty((0, 3))
         self._ranges_m: Floats = np.empty(0)
-        for fit in sorted(fits, key=lambda fit: fit.arrival.paths_m.mean()):
+        self._fits = sorted(fits, key=lambda fit: fit.arrival.paths_m.mean())
+        for fit in self._fits:
             if not (self.walls and self._hides(fit)):
                 self.walls.append(fit)
                 self._normals, self._ranges_m = layout.walls(
@@ -43,7 +44,7 @@ class Enclosure:
 
     def without_ghosts(self, levels: list[Fit]) -> list[Fit]:
         """A ghost is faint, and is pieced together from the later echoes of stronger walls."""
-        strengths = [np.median(abs(w.arrival.amplitudes) * w.arrival.paths_m) for w in self.walls]
+        strengths = [float(np.median(wall.arrival.strengths)) for wall in self.walls]
 
         def is_ghost(wall: Fit, own: float) -> bool:
             stronger = [
@@ -55,7 +56,12 @@ class Enclosure:
             met = (abs(later_m - wall.arrival.paths_m) < self._margin_m).any(axis=0)
             return bool(met.mean() >= 0.5)
 
-        return [w for w, own in zip(self.walls, strengths, strict=True) if not is_ghost(w, own)]
+        ghosts = [w for w, own in zip(self.walls, strengths, strict=True) if is_ghost(w, own)]
+        if not ghosts:
+            return self.walls
+        # One of them may have hidden a true wall.
+        others = (fit for fit in self._fits if not any(fit is ghost for ghost in ghosts))
+        return Enclosure(self._layout, self._echoes, others).without_ghosts(levels)
 
     def later_paths_m(self, levels: list[Fit]) -> Floats:
         """Of these walls' echoes that bounce more than once: (echoes, channels), NaN if blocked."""
@@ -65,8 +71,8 @@ class Enclosure:
         paths_m, counts = echo_paths_m(layout.emitters_m, layout.receivers_m, planes, BOUNCES)
         later_m = np.where(np.isfinite(paths_m), paths_m, np.nan)[counts.sum(axis=1) > 1]
         upright_m = np.vstack([*(wall.arrival.paths_m for wall in self.walls), later_m])
-        rises_m2 = (level.arrival.paths_m**2 - layout.direct_m**2 for level in levels)
-        return np.vstack([later_m, *(np.sqrt(abs(upright_m**2 + rise_m2)) for rise_m2 in rises_m2)])
+        risen_m = (by_level_m(upright_m, level.arrival, layout.direct_m) for level in levels)
+        return np.vstack([later_m, *risen_m])
 
     def _hides(self, fit: Fit) -> bool:
         """An echo of several walls seems to come from a point behind the last one that it met."""
@@ -84,3 +90,8 @@ class Enclosure:
         counted = self._normals @ normal > (PARALLEL if len(self.walls) < 2 else -2)
         behind_m = (points_m @ self._normals.T - self._ranges_m)[:, counted]
         return bool(np.median(behind_m.max(axis=1, initial=-np.inf)) > -self._margin_m)
+
+
+def by_level_m(upright_m: Floats, level: Arrival, direct_m: Floats) -> Floats:
+    """What level paths (..., channels) become with the bounces of a surface's or bottom's echo."""
+    return np.asarray(np.sqrt(abs(upright_m**2 + level.paths_m**2 - direct_m**2)))

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from hydrofix.core.arrays import Floats, Integers
+from hydrofix.core.arrays import Booleans, Floats, Integers
 from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, noise_power
 from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
 from hydrofix.fusion_center.boundaries.likelihood import running_maximum
@@ -22,6 +22,8 @@ CLICK = 4.0
 """A magnitude that Gaussian noise as good as never reaches."""
 LOUD = 6.0
 FAINTEST = 0.4
+CLARITY = 40
+"""The least contrast over scatter of a wall at ten receivers. Measured in small tanks."""
 LEAKAGE = 0.02
 RESOLUTION = 2
 NEAR_LAGS = np.arange(0, 40, 0.5)
@@ -32,7 +34,7 @@ _RAYLEIGH = _MAGNITUDES * np.exp(-(_MAGNITUDES**2))
 
 class Judge:
     def __init__(self, heard: Heard) -> None:
-        self._layout, echoes = heard.layout, heard.echoes
+        self._layout, self._direct, echoes = heard.layout, heard.direct, heard.echoes
         aperture_m = np.sqrt(
             (self._layout.receivers_m + self._layout.emitters_m).var(axis=0).mean()
         )
@@ -67,6 +69,21 @@ class Judge:
         distinct = all(abs(fit.arrival.paths_m - one.paths_m).max() > apart_m for one in others)
         return bool(even and magnitudes.sum() > self.threshold and beyond and distinct)
 
+    def is_doubtful(self, fit: Fit, left: Echoes) -> bool:
+        """Whether crowded echoes may have lined up by chance. `left` lacks all that walls explain.
+
+        A wall's echo rises clear of what is left before it, and is as strong against the direct
+        arrival at one receiver as at another. Each further channel makes chance less likely.
+        """
+        if self._fades or not self.is_loud(fit):
+            return False
+        paths_m, amplitudes = fit.arrival
+        before = left.power(paths_m - left.width_m * np.c_[np.arange(0, 12, 0.5)]).mean(axis=0)
+        contrast = np.exp(np.log(abs(amplitudes) / np.sqrt(before + 0.1) + 1e-3).mean())
+        shares = np.log(fit.arrival.strengths / self._direct.strengths)
+        scatter = np.median(abs(shares - np.median(shares)))
+        return bool(contrast < CLARITY ** min(7 / (len(paths_m) - 3), 1) * min(scatter, 0.27))
+
     def is_loud(self, fit: Fit) -> bool:
         """Whether its own echoes off other walls could be heard."""
         return bool(abs(fit.arrival.amplitudes).mean() > LOUD)
@@ -92,14 +109,14 @@ class Judge:
             )
         return bool(min(misfits) < 2 * weights @ (paths_m - layout.paths_m(fit.image_m)) ** 2 + 4)
 
-    def despite_clicks(self, fits: Sequence[Fit], unexplained: Echoes) -> list[Fit]:
-        """Those that the clicks and clutter in this ping could not have made by lining up."""
+    def despite_clicks(self, fits: Sequence[Fit], unexplained: Echoes) -> Booleans:
+        """Which of them the clicks and clutter in this ping could not have made by lining up."""
         count, magnitudes = len(unexplained.traces), np.minimum(abs(unexplained.traces), CLICK)
         if not (fits and (magnitudes == CLICK).any()):
-            return list(fits)
+            return np.ones(len(fits), bool)
         density = np.bincount(np.rint(magnitudes.ravel() / _MAGNITUDES[1]).astype(np.intp))
         needed = min(_reached(_sum_of(density, count), self._chance), 0.9 * CLICK * count)
-        return [fit for fit in fits if np.sqrt(fit.evidence.clip(0, CLICK**2)).sum() > needed]
+        return np.array([np.sqrt(fit.evidence.clip(0, CLICK**2)).sum() > needed for fit in fits])
 
     def _magnitudes(
         self, fit: Fit, left: Echoes, others: Sequence[Arrival], floors: Floats

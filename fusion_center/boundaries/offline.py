@@ -82,14 +82,17 @@ def _mapped(site: Site, pings: Iterable[Ping]) -> tuple[Survey, int]:
     """As many as fit are searched together, and the atlas joins those searches."""
     surveyor, atlas, used, survey = Surveyor(site), Atlas(), 0, None
     left_out: dict[str, str] = {}
+    is_crowded = False
     for stack in _stacks(surveyor, pings):
         survey, used = surveyor.survey(stack), used + len(stack)
         left_out |= survey.heard.left_out
+        is_crowded |= survey.is_crowded
         atlas.add(survey.boundaries, survey.grid.origin_m, site.required_ping.max_range_m)
     if survey is None:
         raise UserError("There is no ping to make a map from.")
     heard = survey.heard._replace(left_out=left_out)
-    return _naming_faults(replace(survey, boundaries=atlas.walls, heard=heard), site), used
+    survey = replace(survey, boundaries=atlas.walls, is_crowded=is_crowded, heard=heard)
+    return _naming_faults(survey, site), used
 
 
 def _stacks(surveyor: Surveyor, pings: Iterable[Ping]) -> Iterator[list[Heard]]:
@@ -188,6 +191,11 @@ def _naming_faults(survey: Survey, site: Site) -> Survey:
     for pair in survey.ambiguous:
         either = " or ".join(f"{one.range_m:.3f} m along {np.round(one.normal, 2)}" for one in pair)
         log.warning("A wall is ambiguous, as the nodes lie flat, and is left out: %s.", either)
+    if survey.is_crowded:
+        log.warning(
+            "The echoes overlap too much to be sure of every wall, so some are left out. Widen "
+            "band_hz under [ping], spread the nodes, or ping from several places."
+        )
     if heard.speed_error:
         speed_mps = site.sound_speed_mps * heard.speed_ratio
         log.warning("The direct arrivals show a sound speed of %.0f m/s, which is used.", speed_mps)

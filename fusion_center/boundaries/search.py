@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
-from hydrofix.core.arrays import Floats, Integers
+from hydrofix.core.arrays import Booleans, Floats, Integers
 from hydrofix.fusion_center.boundaries.cells import ROWS, Cells
 from hydrofix.fusion_center.boundaries.cotans import COLUMNS, Grid, Peak, peaks
 from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import Fit, fit_one, fit_together
 from hydrofix.fusion_center.boundaries.judging import Judge
-from hydrofix.fusion_center.boundaries.levels import level_above
+from hydrofix.fusion_center.boundaries.levels import folded, level_above
 from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.shadows import Shadows
@@ -36,8 +36,10 @@ class Search:
         self.judge = Judge(heard)
         self._fits: list[Fit] = []
         self._levels: list[Fit] = []
-        self._walls: list[Fit] = []
-        """The fits that are echoes, of one wall or of several."""
+        self._are_walls: Booleans = np.zeros(0, bool)
+        """Which of the fits are echoes, of one wall or of several."""
+        self.is_crowded = False
+        """Whether a wall was withheld, because overlapping echoes could have made it."""
         self._enclosure = Enclosure(layout, self._left, [])
 
     @cached_property
@@ -46,7 +48,8 @@ class Search:
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        return Likelihood(self._layout, self._shadows.lit([fit.arrival for fit in self._fits]))
+        lit = self._shadows.lit([fit.arrival for fit in self._fits])
+        return Likelihood(self._layout, folded(lit, self._direct, self._levels))
 
     @cached_property
     def likelihood_image(self) -> Floats:
@@ -54,51 +57,61 @@ class Search:
         return self._likelihood.totals(self.grid)
 
     def run(self, proposals: Iterable[Peak], most: int = MAX_IMAGES) -> list[Fit]:
-        """Take the best image among the proposals and the likeliest cells, until noise is left.
+        """Returns the walls.
 
-        They compete because a proposal taken on trust is at times a wall's mirror image. Returns
-        the walls.
+        The proposals compete with the likeliest cells, since one is at times a wall's mirror image.
         """
-        upright = self._cells is self.grid
-        proposed, idle = [_pixels_near(peak) for peak in proposals if upright], 0
+        proposed = [_pixels_near(peak) for peak in proposals if self._cells is self.grid]
+        walls = self._take_out_images(proposed, most)
+        if self._shadows.apply or not any(map(self.judge.is_loud, walls)):
+            return walls
+        if len(walls) < len(self._fits):  # each is judged against all that the walls leave
+            self._fits = walls
+            self._refit(walls)
+        sure = [
+            wall
+            for wall, refitted in zip(walls, self._fits, strict=True)
+            if not self.judge.is_doubtful(refitted, self._left)
+        ]
+        self.is_crowded = len(sure) < len(walls)
+        return sure
+
+    def _take_out_images(self, proposed: list[Integers], most: int) -> list[Fit]:
+        """The best first, until only noise or clutter is left. Returns those that are walls."""
+        idle = 0
         settled: list[Fit] = []
         while len(self._fits) + len(self._levels) < most and idle < PATIENCE:
             fit = self._among_peaks() or self._among_cells(proposed)
             floors = self._shadows.floors(fit.arrival.paths_m, [one.arrival for one in self._fits])
             if not self.judge.stands_out(fit, self._left, floors):
                 break
-            if level := self._level_for(fit):
-                idle = 0 if self._is_echo(level) else idle + 1
-                self._levels.append(level)
-                self._refit(self._enclosure.walls)
-                settled = self._fits.copy()
-                continue
-            # Clutter too must go, before anything weaker can be seen.
-            is_echo = self._is_echo(fit)
+            level = self._level_for(fit)
+            is_echo = self._is_echo(level or fit)
             idle = 0 if is_echo else idle + 1
-            is_wall = is_echo and not self.judge.is_level(fit)
-            self._fits.append(fit)
+            # Clutter too must go, before anything weaker can be seen.
+            (self._levels if level else self._fits).append(level or fit)
+            is_wall = is_echo and not level and not self.judge.is_level(fit)
             self._refit([*self._enclosure.walls, *[fit] * is_wall])
-            settled = self._fits.copy() if is_echo else settled
+            settled = self._fits.copy() if is_echo or level else settled
 
         unexplained = self._shadows.lit([wall.arrival for wall in self._walls]).copy()
-        for fit in self._fits:
-            if not any(fit is wall for wall in self._walls):
-                floors = self._shadows.floors(fit.arrival.paths_m)
-                unexplained.put_back(
-                    fit.arrival._replace(amplitudes=fit.arrival.amplitudes / floors)
-                )
-        walls = self.judge.despite_clicks(self._walls, unexplained)
+        for fit in compress(self._fits, np.logical_not(self._are_walls)):
+            floors = self._shadows.floors(fit.arrival.paths_m)
+            unexplained.put_back(fit.arrival._replace(amplitudes=fit.arrival.amplitudes / floors))
+        kept = self.judge.despite_clicks(self._fits, unexplained) & self._are_walls
         # The last clutter is often a wall's own tail, and has pulled on its fit.
-        before = {id(now): then for now, then in zip(self._fits, settled, strict=False)}
-        walls = [before.get(id(wall), wall) for wall in walls]
+        walls = compress([*settled, *self._fits[len(settled) :]], kept)
         return Enclosure(self._layout, self._left, walls).without_ghosts(self._levels)
+
+    @property
+    def _walls(self) -> list[Fit]:
+        return list(compress(self._fits, self._are_walls))
 
     def _among_peaks(self) -> Fit | None:
         layout = self._layout
         if layout.dimensions == 2 or layout.moved_m is not None:
             return None
-        image_m = best_tangent(layout, self._left, self._enclosure)
+        image_m = best_tangent(layout, self._left, self._direct, self._enclosure)
         fit = None if image_m is None else fit_one(layout, self._left, image_m)
         return fit if fit and self._is_echo(fit) else None
 
@@ -160,9 +173,9 @@ class Search:
         self._levels, self._fits = fits[1:pinned], fits[pinned:]
         for stale in ("_shadows", "_likelihood", "likelihood_image"):
             vars(self).pop(stale, None)
-        self._walls = [
-            fit for fit in self._fits if self._is_echo(fit) and not self.judge.is_level(fit)
-        ]
+        self._are_walls = np.array(
+            [self._is_echo(fit) and not self.judge.is_level(fit) for fit in self._fits], bool
+        )
         self._enclosure = Enclosure(layout, self._left, self._walls)
 
 

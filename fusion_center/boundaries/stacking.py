@@ -38,6 +38,7 @@ def stacked(pings: Sequence[Heard]) -> Heard:
         for one in pings
     ]
     first_m = np.concatenate([one.echoes.first_m for one in pings])
+    measured = max(pings, key=lambda one: one.speed_error)
     return pings[0]._replace(
         layout=Layout.of_pings([one.layout for one in pings]),
         echoes=replace(
@@ -46,7 +47,8 @@ def stacked(pings: Sequence[Heard]) -> Heard:
         direct=Arrival(*map(np.concatenate, zip(*(one.direct for one in pings), strict=True))),
         timing_error_m=np.concatenate([one.timing_error_m for one in pings]),
         left_out={node_id: why for one in pings for node_id, why in one.left_out.items()},
-        speed_error=max(one.speed_error for one in pings),
+        speed_ratio=measured.speed_ratio,
+        speed_error=measured.speed_error,
     )
 
 

@@ -32,6 +32,7 @@ GREYS = 16
 class Survey:
     boundaries: list[Boundary]
     ambiguous: list[tuple[Boundary, Boundary]]
+    is_crowded: bool
     heard: Heard
     sage_m: Floats
     """SAGE's paths: (arrivals, channels)."""
@@ -45,6 +46,7 @@ class Survey:
             "type": "boundaries",
             "boundaries": [boundary.as_json() for boundary in self.boundaries],
             "ambiguous": [[one.as_json() for one in pair] for pair in self.ambiguous],
+            "crowded": self.is_crowded,
             "nodes": len(np.unique(heard.layout.receivers_m, axis=0)),
             "left_out": heard.left_out,
         }
@@ -117,7 +119,7 @@ def survey_heard(pings: Sequence[Heard], unet: UNet) -> Survey:
     estimate = unet.estimate(images)
     fits = [fit for fit in search.run(unet.proposals(estimate)) if not has_gone(fit, pings)]
     named = dict(zip(IMAGES, [*images, estimate], strict=True))
-    return Survey(*walls_among(fits, heard), heard, sage_m, search.grid, named)
+    return Survey(*walls_among(fits, heard), search.is_crowded, heard, sage_m, search.grid, named)
 
 
 def _at_rate(channel: Block, rate_hz: int) -> Floats:

@@ -9,24 +9,28 @@ import itertools
 import numpy as np
 
 from hydrofix.core.arrays import Floats
-from hydrofix.fusion_center.boundaries.echoes import Echoes, peak_offset
+from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes, peak_offset
 from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import slack_m
 from hydrofix.fusion_center.boundaries.layout import Layout
 
 PEAKS = 12
-"""Of each receiver, the strongest for their distance."""
+"""Of each receiver, the loudest."""
 LEAST_MAGNITUDE = 3
 TRIPLES = 8
 SHORTLIST = 300
-TIMING = 0.15
+TIMING = 0.3
 """How far a neighbour may pull a peak, in pulse widths."""
+UNEVENNESS = 0.25
+"""How much it may change the peak's strength, as a share."""
 
 
-def best_tangent(layout: Layout, echoes: Echoes, enclosure: Enclosure) -> Floats | None:
+def best_tangent(
+    layout: Layout, echoes: Echoes, direct: Arrival, enclosure: Enclosure
+) -> Floats | None:
     """The image that meets the most peaks, and the strongest, if any does at most receivers."""
-    peaks = [_peaks(echoes, layout, row) for row in range(len(echoes.traces))]
-    strongest = [paths_m[np.argsort(-strengths)[:PEAKS]] for paths_m, strengths in peaks]
+    peaks = [_peaks(echoes, direct, row) for row in range(len(echoes.traces))]
+    strongest = [paths_m[np.argsort(-strengths / paths_m)[:PEAKS]] for paths_m, strengths in peaks]
     images_m = np.vstack(
         [_meeting(layout, rows, strongest) for rows in _triples(layout.receivers_m)]
     )
@@ -44,7 +48,7 @@ def best_tangent(layout: Layout, echoes: Echoes, enclosure: Enclosure) -> Floats
         closeness = np.exp(-((misses_m / (looseness * tolerance_m)) ** 2) / 2)
         # One echo is about equally strong everywhere, for its distance.
         usual = np.median(strengths, axis=1, keepdims=True)
-        closeness /= 1 + np.log(strengths / usual) ** 2
+        closeness /= 1 + (np.log(strengths / usual) / UNEVENNESS) ** 2
         scores = closeness.mean(axis=1) * (usual[:, 0] / strengths.max()) ** 0.15
         best = np.argsort(-scores)[:kept]
         images_m, slopes = images_m[best], layout.slopes(images_m[best])
@@ -53,11 +57,11 @@ def best_tangent(layout: Layout, echoes: Echoes, enclosure: Enclosure) -> Floats
             weighted @ slopes + 1e-6 * np.eye(3), weighted @ misses_m[best, :, None]
         )
         images_m = images_m + steps_m[..., 0]
-    return images_m[0] if closeness[best].mean() > 0.5 else None
+    return images_m[0] if closeness[best].mean() > 0.3 else None
 
 
-def _peaks(echoes: Echoes, layout: Layout, row: int) -> tuple[Floats, Floats]:
-    """Their paths, in order, and their strengths against the receiver's strongest."""
+def _peaks(echoes: Echoes, direct: Arrival, row: int) -> tuple[Floats, Floats]:
+    """Their paths, in order, and their strengths against the direct arrival's."""
     magnitude = abs(echoes.traces[row])
     middle = magnitude[1:-1]
     (places,) = np.nonzero(
@@ -66,11 +70,8 @@ def _peaks(echoes: Echoes, layout: Layout, row: int) -> tuple[Floats, Floats]:
     before, peak, after = np.log(magnitude[places + np.c_[[0, 1, 2]]] + 1e-9)
     exact = places + 1 + peak_offset(before, peak, after)
     paths_m = echoes.first_m[row] + echoes.step_m * exact
-    late = paths_m > layout.direct_m[row] + echoes.width_m
-    strengths = np.exp(peak[late]) * paths_m[late]
-    return paths_m[late], strengths / np.median(
-        np.sort(strengths)[-4:]
-    ) if late.any() else strengths
+    late = paths_m > direct.paths_m[row] + echoes.width_m
+    return paths_m[late], np.exp(peak[late]) * paths_m[late] / direct.strengths[row]
 
 
 def _triples(receivers_m: Floats) -> list[tuple[int, ...]]:

@@ -50,7 +50,8 @@ export class Pings {
     const when = `${dateAndTime(seconds(survey.time))}, ${duration(timeS - seconds(survey.time))} ago`;
     const leftOut = Object.entries(survey.left_out).map(([id, why]) => ` ${id} is left out: ${why}.`);
     const doubt = survey.ambiguous?.length ? ` Ambiguous, as the nodes lie flat: ${counted(survey.ambiguous.length, "wall")}.` : "";
-    return `${counted(survey.boundaries.length, "wall")} from ${counted(survey.nodes, "node")} at ${when}.${leftOut.join("")}${doubt}`;
+    const crowd = survey.crowded ? " The echoes overlap, and walls that are in doubt are left out." : "";
+    return `${counted(survey.boundaries.length, "wall")} from ${counted(survey.nodes, "node")} at ${when}.${leftOut.join("")}${doubt}${crowd}`;
   }
 }
 

@@ -123,6 +123,8 @@ def _boundaries(result: Result) -> str:
     lines += [f"  {_wall(wall)}" for wall in result["boundaries"]]
     for either, other in result.get("ambiguous", ()):
         lines += [f"  ambiguous: {_wall(either)}", f"         or: {_wall(other)}"]
+    if result.get("crowded"):
+        lines.append("  the echoes overlap, and walls that are in doubt are left out")
     lines += [f"  {node_id} is left out: {why}" for node_id, why in result["left_out"].items()]
     return "\n".join(lines)
 

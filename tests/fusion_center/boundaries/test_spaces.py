@@ -53,11 +53,29 @@ def test_a_sloping_bank_with_the_surface_and_the_bottom(tmp_path):
     assert (sloping.theta_deg, sloping.elevation_deg) == pytest.approx((40, -12), abs=1)
 
 
-@pytest.mark.parametrize("depth_m", [2.6, 4, 7])
-def test_the_surface_and_the_bottom_are_no_walls_in_two_dimensions(tank, depth_m):
+@pytest.mark.parametrize(("depth_m", "within_m"), [(2.6, 0.12), (4, 0.05), (5, 0.05), (7, 0.05)])
+def test_the_surface_and_the_bottom_are_no_walls_in_two_dimensions(tank, depth_m, within_m):
+    """At 2.6 m the bottom's copy of each echo merges with it."""
     assert ranges_m(tank, bridged(tank, sea={"depth_m": depth_m, "walls": []})) == []
     walled = bridged(tank, sea={"depth_m": depth_m})
-    assert ranges_m(tank, walled) == pytest.approx([3, 6, 6.5, 7], abs=0.05)
+    assert ranges_m(tank, walled) == pytest.approx([3, 6, 6.5, 7], abs=within_m)
+
+
+def test_walls_that_crowded_echoes_could_have_made_are_left_out(tmp_path, caplog):
+    space = spaces.tank(tmp_path, np.random.default_rng(2), band_hz=(10_000, 20_000))
+    found = find_boundaries(space.site, space.samples, space.rate_hz)
+    misses_m = spaces.misses_m(found, space.walls, space.site.positions_m.mean(axis=0))
+    assert len(found) >= 3
+    assert misses_m.min(axis=1).max() < 0.06
+    assert "overlap too much" in caplog.text
+
+
+def test_a_ping_from_another_place_than_is_stated_is_refused(tmp_path):
+    places_m = np.random.default_rng(0).uniform((-2, -2, -3.5), (2, 2, -0.5), (11, 3))
+    samples = bridged(spaces.site_of(tmp_path, places_m[0], places_m[1:], "", ""))
+    site = spaces.site_of(tmp_path, places_m[0] + (0.4, 0, 0), places_m[1:], "", "")
+    with pytest.raises(UserError, match=rf"come from about \[{places_m[0, 0]:.2f}"):
+        find_boundaries(site, samples, 48_000)
 
 
 def test_a_flat_array_cannot_tell_above_from_below(tmp_path, caplog):
