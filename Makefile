@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The tests start hundreds of processes, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check bench
+.PHONY: demo test check bench accuracy
 
 demo: .venv/installed
 	@$(BIN)/hydrofix demo $(ARGS)
@@ -17,20 +17,23 @@ check: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev
+# One at a time, as in `make bench PARTS=intake ARGS="--nodes 200"`.
+bench: PARTS = features tracker intake live files simulation walls startup console
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: export PYTHONPATH = benchmarks/tracking:benchmarks/boundaries
+bench: .venv/installed-bench
+	@for part in $(PARTS); do echo "# $$part"; $(BIN)/python benchmarks/speed/$$part.py $(ARGS) || exit; done
+
+accuracy: .venv/installed-dev
 	$(BIN)/python benchmarks/tracking/harbour.py --peers
 	$(BIN)/python benchmarks/tracking/robustness.py
 	$(BIN)/python benchmarks/tracking/spirals.py
 	$(BIN)/python benchmarks/tracking/sweep.py
 	$(BIN)/python benchmarks/tracking/surveys.py
 	$(BIN)/python benchmarks/tracking/layouts.py
-	$(BIN)/python benchmarks/live.py
-	$(BIN)/python benchmarks/console.py
-	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/boundaries/figures.py
 	$(BIN)/python benchmarks/boundaries/rooms.py
 	$(BIN)/python benchmarks/boundaries/spaces.py
-	$(BIN)/python benchmarks/boundaries/speed.py
 
 $(BIN)/pip:
 	@$(PYTHON) -m venv .venv
@@ -44,3 +47,7 @@ $(BIN)/pip:
 	@echo "Installing hydrofix and its development tools in .venv" >&2
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e '.[dev]' >&2
 	@touch $@ .venv/installed
+
+.venv/installed-bench: .venv/installed-dev
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev,bench]' >&2
+	@touch $@

@@ -1,6 +1,6 @@
 """What a month costs in data and disk. docs/reliability.md has the measurements behind it."""
 
-from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD
+from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD_BYTES
 from hydrofix.core.site import Site
 from hydrofix.core.waveform import window_s
 
@@ -23,7 +23,7 @@ def link_bytes_per_s(site: Site) -> float:
     """Of one node, both ways, with scheduled pings at 48 kHz."""
     batches = FRAMES_PER_SECOND / site.batch_frames
     messages = batches if site.network.batch_s else FRAMES_PER_SECOND
-    features = FRAMES_PER_SECOND * RECORD.itemsize + messages * MESSAGE_BYTES
+    features = FRAMES_PER_SECOND * RECORD_BYTES + messages * MESSAGE_BYTES
     pings = _pings_per_s(site) and _pings_per_s(site) * window_s(site) * USUAL_RATE_HZ * 2.1
     return features + batches * BATCH_BYTES + UPKEEP_BYTES_PER_S + pings
 

@@ -14,7 +14,8 @@ MODEL_FILE = "tracker.onnx"
 INPUTS = ("levels_db", "elapsed_s", "state")
 OUTPUTS = ("position_m", "covariance_m2", "scene", "next_state")
 
-MIN_NODES = 3
+MIN_NODES, MAX_NODES = 3, 64
+"""Of a tracker that hydrofix trains."""
 FLOOR_MEMORY_S = 30.0
 """Of the noise floors that a model is given."""
 LONGEST_PAUSE_S = 30.0

@@ -1,8 +1,10 @@
 """From the samples of a frame to its record: band energy, FFT peak, octave levels and flags."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from hydrofix.core.arrays import Floats, Samples
+from hydrofix.core.arrays import Floats, Integers, Samples
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import (
     BIN_HZ,
@@ -42,9 +44,9 @@ class Extractor:
             )
         self.length = round(rate_hz * FRAME_S)
         self._tone_hz = tone_hz
-        window = np.hanning(self.length + 1)[:-1]
+        window = _hann(self.length)
         self._window = window.astype(np.float32)
-        self._without_hum = _hum_canceller(window, rate_hz)
+        self._without_hum = _hum_canceller(self.length, rate_hz)
 
         energy, *octaves = (band_bins(*edges) for edges in bands_hz(band_hz))
         nyquist = (self.length + 1) // 2
@@ -54,44 +56,54 @@ class Extractor:
         for column, band in enumerate(bands):
             self._members[band, column] = 1
         # Noise spreads over the window's bandwidth, but a tone's amplitude lands in one bin.
-        self._band_db = full_scale_db + 10 * np.log10(2 / (self.length * (window**2).sum()))
-        self._peak_db = full_scale_db + 10 * np.log10(2 / window.sum() ** 2)
+        gains = [*[2 / (window**2).mean()] * len(bands), 2 / window.mean() ** 2]
+        self._gains_db = full_scale_db + 10 * np.log10(gains)
+        """Of the energy, each octave and the peak, as are the next."""
+        level, octave = (LEVEL_STEP_DB, -32768, 32767), (OCTAVE_STEP_DB, 1, 255)
+        scales = np.transpose([level, *[octave] * (len(bands) - 1), level])
+        self._steps_db, self._fewest_steps, self._most_steps = scales
 
     def measure(self, frames: Samples, late_s: Floats) -> Records:
         """Frames are (count, length). Each one's first sample is `late_s` after its UTC start."""
-        records = np.zeros(len(frames), RECORD)
+        records, rows = np.zeros(len(frames), RECORD), np.arange(len(frames))
         records["flags"] = _flags(frames)
-        spectrum = np.fft.rfft(frames * self._window)[:, : len(self._members)]
+        # Unscaled, numpy would work in double precision, and take six times as long.
+        spectrum = np.fft.rfft(frames * self._window, norm="forward")[:, : len(self._members)]
         lowest = spectrum[:, :HUM_BINS].view(np.float32)
         lowest[:] = lowest @ self._without_hum
-        power = np.square(spectrum.real) + np.square(spectrum.imag)
-
-        bands_db = _decibels(power @ self._members) + self._band_db
-        records["level"] = _hundredths(bands_db[:, 0])
-        octaves = np.rint(bands_db[:, 1:] / OCTAVE_STEP_DB).clip(1, 255)
-        records["octaves"][:, : octaves.shape[1]] = octaves
+        squares = np.square(spectrum.view(np.float32))
+        power = squares[:, ::2] + squares[:, 1::2]
 
         if self._tone_hz is None:
             peak_bin = power[:, self._band].argmax(axis=1) + self._band.start
+            turns = peak_bin * BIN_HZ * late_s
         else:
-            peak_bin = np.full(len(frames), min(round(self._tone_hz / BIN_HZ), self._band.stop - 1))
-        peak = np.arange(len(frames)), peak_bin
-        peak_hz = self._tone_hz or peak_bin * BIN_HZ
-        # A tone between bins turns the phase on its way to the middle of the window.
-        turns = peak_hz * late_s + (peak_hz / BIN_HZ - peak_bin) / 2
-        phase_rad = np.angle(spectrum[peak]) - 2 * np.pi * turns
+            peak_bin = min(round(self._tone_hz / BIN_HZ), self._band.stop - 1)
+            # A tone between bins turns the phase on its way to the middle of the window.
+            turns = self._tone_hz * late_s + (self._tone_hz / BIN_HZ - peak_bin) / 2
+        phase_rad = np.angle(spectrum[rows, peak_bin]) - 2 * np.pi * turns
         records["peak_bin"] = peak_bin
-        records["peak_level"] = _hundredths(_decibels(power[peak]) + self._peak_db)
         records["peak_phase"] = np.rint(phase_rad / PHASE_STEP_RAD) % 65536
+
+        powers = np.column_stack([power @ self._members, power[rows, peak_bin]])
+        steps = np.rint((10 * np.log10(powers + 1e-30) + self._gains_db) / self._steps_db)
+        steps = np.minimum(np.maximum(steps, self._fewest_steps), self._most_steps)
+        records["level"], records["peak_level"] = steps[:, 0], steps[:, -1]
+        records["octaves"][:, : steps.shape[1] - 2] = steps[:, 1:-1]
         return records
 
 
-def _hum_canceller(window: Floats, rate_hz: int) -> Floats:
+def _hann(length: int) -> Floats:
+    return np.hanning(length + 1)[:-1]
+
+
+@lru_cache(maxsize=8)
+def _hum_canceller(length: int, rate_hz: int) -> Floats:
     """A projection that takes DC, drift and mains hum out of the lowest bins (real, imaginary).
 
     A filter would ring after every gap, and make a frame depend on those before it.
     """
-    time_s = np.arange(len(window)) / rate_hz
+    window, time_s = _hann(length), np.arange(length) / rate_hz
     hum = np.exp(2j * np.pi * np.outer(MAINS_HZ, time_s))
     unwanted = np.vstack([np.vander(time_s / FRAME_S, 2).T, hum.real, hum.imag])
     spectra = np.fft.rfft(unwanted * window)[:, :HUM_BINS].copy().view(float)
@@ -99,25 +111,11 @@ def _hum_canceller(window: Floats, rate_hz: int) -> Floats:
     return np.asarray(np.eye(2 * HUM_BINS) - basis @ basis.T, np.float32)
 
 
-def _flags(frames: Samples) -> list[int]:
-    flags = []
-    for frame, low, high in zip(
-        frames, frames.min(1).tolist(), frames.max(1).tolist(), strict=True
-    ):
-        extreme = max(low, high, key=abs)
-        if low == high:
-            flags.append(Flag.PRESENT | Flag.SILENT)
+def _flags(frames: Samples) -> Integers:
+    lows, highs = frames.min(axis=1), frames.max(axis=1)
+    flags = Flag.PRESENT.value + Flag.SILENT.value * (lows == highs)
+    for row in ((np.maximum(highs, -lows) >= CLIPPING) & (lows < highs)).nonzero()[0]:
         # Float audio may pass full scale unharmed. Only a rail holds two samples at one value.
-        elif abs(extreme) >= CLIPPING and np.count_nonzero(frame == extreme) > 1:
-            flags.append(Flag.PRESENT | Flag.CLIPPED)
-        else:
-            flags.append(Flag.PRESENT)
-    return list(map(int, flags))
-
-
-def _decibels(power: Floats) -> Floats:
-    return np.asarray(10 * np.log10(power + 1e-30))
-
-
-def _hundredths(level_db: Floats) -> Floats:
-    return np.asarray(np.rint(level_db / LEVEL_STEP_DB).clip(-32768, 32767))
+        if np.count_nonzero(frames[row] == max(lows[row], highs[row], key=abs)) > 1:
+            flags[row] |= Flag.CLIPPED.value
+    return np.asarray(flags)

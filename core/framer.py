@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hydrofix.core.arrays import Samples
+from hydrofix.core.arrays import Integers, Samples
 from hydrofix.core.blocks import Block
 from hydrofix.core.features import Extractor
 from hydrofix.core.frames import DEFAULT_BAND_HZ, FRAME_S, FRAMES_PER_SECOND, RECORD, Flag, Frames
@@ -51,25 +51,37 @@ class Framer:
         self._last = block
 
         first = self._next_frame
-        audio = np.concatenate([self._held, block.samples[:, 0]])
+        held, fresh, length = self._held, block.samples[:, 0], extractor.length
         # Subtract whole seconds first: a Unix time in a float has no digits to spare.
         second, frame = divmod(first, FRAMES_PER_SECOND)
-        origin = len(self._held) + (second - block.start_s + frame * FRAME_S) * rate_hz
-        ideal = origin + np.arange(len(audio) // extractor.length + 2) * (FRAME_S * rate_hz)
+        origin = (second - block.start_s + frame * FRAME_S) * rate_hz
+        if origin + NEAREST >= 0 and len(fresh) > length:
+            held = held[:0]  # the block begins with a frame, and need not be copied
+        audio = np.concatenate([held, fresh]) if len(held) else fresh
+        ideal = origin + len(held) + np.arange(len(audio) // length + 2) * (FRAME_S * rate_hz)
         starts = np.maximum(ideal + NEAREST, 0).astype(int)
-        count = int(starts.searchsorted(len(audio) - extractor.length, side="right"))
+        count = int(starts.searchsorted(len(audio) - length, side="right"))
         self._next_frame += count
         # A steered clock may move the next frame's start back a little.
-        self._held = audio[max(0, starts[count] - math.ceil(SEAM_S * rate_hz)) :]
+        self._held = audio[max(0, starts[count] - math.ceil(SEAM_S * rate_hz)) :].copy()
         if not count:
             return Frames(first, np.empty(0, RECORD))
 
-        frames = np.stack([audio[start : start + extractor.length] for start in starts[:count]])
-        records = extractor.measure(frames, (starts - ideal)[:count] / rate_hz)
+        records = extractor.measure(
+            _cut(audio, starts[:count], length), (starts - ideal)[:count] / rate_hz
+        )
         if self._after_gap:
             records["flags"][0] |= Flag.GAP.value
             self._after_gap = False
         return Frames(first, records)
+
+
+def _cut(audio: Samples, starts: Integers, length: int) -> Samples:
+    """(frames, length), with no copy unless the clock has slipped a sample between them."""
+    first, end = starts[0], starts[-1] + length
+    if end - first == len(starts) * length:
+        return np.ascontiguousarray(audio[first:end]).reshape(-1, length)
+    return np.lib.stride_tricks.sliding_window_view(audio, length)[starts]
 
 
 def follows(block: Block, last: Block) -> bool:

@@ -5,10 +5,9 @@ the wire, into the store and through offline tracking, so all three see identica
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntFlag
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +38,7 @@ RECORD = np.dtype(
         ("octaves", "u1", OCTAVES),
     ]
 )
+RECORD_BYTES = RECORD.itemsize
 Records = NDArray[Any]
 
 
@@ -51,8 +51,7 @@ class Flag(IntFlag):
     """Audio was lost just before this frame."""
 
 
-@dataclass(frozen=True, slots=True)
-class Frames:
+class Frames(NamedTuple):
     """Consecutive frames of one node, the first of which has the number `first`."""
 
     first: int
@@ -67,11 +66,29 @@ class Frames:
         first = max(first, self.first)
         return Frames(first, self.records[first - self.first : max(end, first) - self.first])
 
-    def split(self, size: int) -> Iterator[tuple[int, slice, Records]]:
-        """Cut at multiples of `size` frames. Yields each span's number, and the part's place."""
-        for span in range(self.first // size, (self.end - 1) // size + 1):
-            part = self.within(span * size, (span + 1) * size)
-            yield span, slice(part.first - span * size, part.end - span * size), part.records
+
+def spans(first: int, packed: bytes, size: int) -> Iterator[tuple[int, int, bytes]]:
+    """Cut packed records at multiples of `size` frames.
+
+    Yields each span's number, the part's first frame within the span, and the part.
+    """
+    span, place = divmod(first, size)
+    while packed:
+        room = (size - place) * RECORD_BYTES
+        yield span, place, packed[:room]
+        span, place, packed = span + 1, 0, packed[room:]
+
+
+def fill_holes(slots: bytearray, place: int, packed: bytes) -> None:
+    """Write records from a place on, but keep any that is there. Bytes are quicker than numpy."""
+    begin = place * RECORD_BYTES
+    end = begin + len(packed)
+    if not any(slots[begin:end:RECORD_BYTES]):
+        slots[begin:end] = packed
+        return
+    for at in range(begin, end, RECORD_BYTES):
+        if not slots[at]:
+            slots[at : at + RECORD_BYTES] = packed[at - begin : at - begin + RECORD_BYTES]
 
 
 def levels_db(records: Records) -> Floats:

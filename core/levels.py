@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,6 @@ from hydrofix.core.frames import BIN_HZ, FRAME_S, LEVEL_STEP_DB, Flag, Frames
 from hydrofix.core.recordings import find_recordings
 from hydrofix.core.site import Site
 from hydrofix.core.times import format_time
-
-BLOCK_S = 1.0
 
 _FLAG_NAMES = [
     [str(flag.name).lower() for flag in Flag(bits) & ~Flag.PRESENT] for bits in range(sum(Flag) + 1)
@@ -33,21 +32,23 @@ def frame_levels(
     unit = "dB re 1 µPa" if site else "dBFS"
     for recording in find_recordings(inputs, site.zone if site else UTC):
         framers, name = [new_framer() for _ in range(recording.channels)], str(recording.path)
-        for block in recording.blocks(BLOCK_S):
-            channels = map(_rows, map(Framer.push, framers, block.by_channel()))
-            for instant in zip(*channels, strict=True):
-                for channel, row in enumerate(instant, start=1):
-                    yield row | {"unit": unit, "file": name, "channel": channel}
+        for block in recording.blocks(recording.quickest_block_s):
+            channels = enumerate(map(Framer.push, framers, block.by_channel()), start=1)
+            rows = (_rows(frames, unit, name, channel) for channel, frames in channels)
+            yield from chain.from_iterable(zip(*rows, strict=True))
 
 
-def _rows(frames: Frames) -> Iterator[dict[str, Any]]:
+def _rows(frames: Frames, unit: str, file: str, channel: int) -> Iterator[dict[str, Any]]:
     values = frames.records[["flags", "level", "peak_bin"]].tolist()
     for frame, (flags, level, peak_bin) in enumerate(values, frames.first):
-        silent = flags & Flag.SILENT.value
+        silent = "silent" in (names := _FLAG_NAMES[flags])
         yield {
             "type": "levels",
             "time": format_time(frame * FRAME_S),
             "level_db": None if silent else round(level * LEVEL_STEP_DB, 2),
             "peak_hz": None if silent else peak_bin * BIN_HZ,
-            "flags": _FLAG_NAMES[flags],
+            "flags": names,
+            "unit": unit,
+            "file": file,
+            "channel": channel,
         }

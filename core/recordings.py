@@ -1,6 +1,7 @@
 """Audio files as streams of time-stamped blocks."""
 
 import logging
+import math
 import os
 import re
 import sys
@@ -27,6 +28,7 @@ AUDIO_SUFFIXES = frozenset(
 )
 
 _UNKNOWN_LENGTH = 2**63 - 1  # libsndfile's SF_COUNT_MAX
+_CACHED_SAMPLES = 2**18
 _RETRY_SAMPLES = 1024
 _MAX_RETRIES = 256
 _PADDING_BYTES = 4096  # a tag, or the rest of a disk block
@@ -51,6 +53,11 @@ class Recording:
     @property
     def duration_s(self) -> float:
         return self.length / self.rate_hz
+
+    @property
+    def quickest_block_s(self) -> float:
+        """Long enough to share each call's cost, and short enough to stay in the cache."""
+        return max(_CACHED_SAMPLES // (self.rate_hz * self.channels), 1)
 
     def blocks(self, block_s: float, first: int = 0) -> Iterator[Block]:
         """Yield blocks of up to `block_s`, from sample `first`. An untimed file starts at 0.
@@ -223,8 +230,8 @@ def _open_sound(path: Path, salvaged: bool) -> AbstractContextManager[soundfile.
 
 def _finite_runs(samples: Samples) -> list[tuple[int, int]]:
     """Return (begin, end) of each run of `samples` that is finite on every channel."""
-    finite = np.isfinite(samples)
-    if finite.all():
+    if math.isfinite(np.vdot(samples, samples)):  # the quickest look at them all
         return [(0, len(samples))]
-    edges = np.flatnonzero(np.diff(finite.all(axis=1), prepend=False, append=False)).tolist()
+    finite = np.isfinite(samples).all(axis=1)
+    edges = np.flatnonzero(np.diff(finite, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))

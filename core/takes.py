@@ -48,7 +48,8 @@ class Take:
             first = max(0, math.ceil(overlap_s * recording.rate_hz))
             for block in recording.blocks(block_s, first):
                 reached_s = block.end_s
-                yield replace(block, samples=block.samples[:, self.columns])
+                is_whole = self.columns == tuple(range(recording.channels))
+                yield block if is_whole else replace(block, samples=block.samples[:, self.columns])
 
 
 def assign_recordings(recordings: Sequence[Recording], node_ids: Sequence[str]) -> list[Take]:

@@ -31,8 +31,13 @@ class DateOrderError(ValueError):
 
 def format_time(time_s: float) -> str:
     """Return ISO 8601 UTC, rounded to the millisecond: `2027-01-02T10:00:01.000Z`."""
-    moment = _EPOCH + timedelta(milliseconds=round(time_s * 1000))
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    second, millisecond = divmod(round(time_s * 1000), 1000)
+    return f"{_format_second(second)}.{millisecond:03}Z"
+
+
+@lru_cache(maxsize=64)
+def _format_second(second: int) -> str:
+    return (_EPOCH + timedelta(seconds=second)).isoformat().removesuffix("+00:00")
 
 
 def parse_zone(text: str) -> tzinfo:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter
 
 from hydrofix.core.blocks import MAX_RATE_HZ, MIN_RATE_HZ, Block
-from hydrofix.core.frames import RECORD, Flag, Frames
+from hydrofix.core.frames import RECORD, RECORD_BYTES, Flag, Frames
 
 VERSION = 1
 MAX_BATCH = 250
@@ -26,7 +26,7 @@ _VALID_FLAGS = bytes(flags for flags in range(sum(Flag) + 1) if flags & Flag.PRE
 
 
 def _whole_records(records: bytes) -> bytes:
-    if len(records) % RECORD.itemsize or records[:: RECORD.itemsize].translate(None, _VALID_FLAGS):
+    if len(records) % RECORD_BYTES or records[::RECORD_BYTES].translate(None, _VALID_FLAGS):
         raise ValueError("not a run of records")
     return records
 
@@ -48,7 +48,7 @@ Run = Annotated[int, Field(ge=0, lt=2**32)]
 Count = Annotated[int, Field(ge=0, lt=2**42)]
 PackedRecords = Annotated[
     bytes,
-    Field(min_length=1, max_length=MAX_BATCH * RECORD.itemsize),
+    Field(min_length=1, max_length=MAX_BATCH * RECORD_BYTES),
     AfterValidator(_whole_records),
 ]
 
@@ -67,7 +67,7 @@ class Features(NamedTuple):
 
     @property
     def span(self) -> tuple[int, int]:
-        return self.sequence, self.sequence + len(self.records) // RECORD.itemsize
+        return self.sequence, self.sequence + len(self.records) // RECORD_BYTES
 
 
 class Ack(NamedTuple):

@@ -20,6 +20,8 @@ from hydrofix.fusion_center.tracking.tracker import DEAF, Tracker
 
 log = logging.getLogger(__name__)
 
+FromNode = wire.Features | wire.Status | wire.Piece | wire.Probe
+
 MAX_ACK_SPANS = 1000
 WARN_EVERY_S = 600
 FAR_FUTURE_S = 3600
@@ -46,12 +48,12 @@ class Center:
 
     def receive(
         self, node_id: str, data: bytes, now_s: float
-    ) -> Delivery | wire.Echo | wire.Piece | wire.Probe | None:
-        """Returns features to store, a reply, audio or a probe. What is malformed is counted."""
+    ) -> Delivery | wire.Status | wire.Piece | wire.Probe | None:
+        """Returns features to store, or another message to act on. A malformed one is counted."""
         health = self.health[node_id]
         try:
             message = wire.decode(data)
-            if not isinstance(message, wire.Features | wire.Status | wire.Piece | wire.Probe):
+            if not isinstance(message, FromNode):
                 raise wire.MalformedError("nodes send no such message")
         except wire.MalformedError as error:
             health.malformed += 1
@@ -64,8 +66,7 @@ class Center:
             health.note_status(message, now_s)
             if self._phases:
                 self._phases.note(node_id, message)
-            return wire.Echo(message.sent_s, now_s)
-        if isinstance(message, wire.Piece | wire.Probe):
+        if not isinstance(message, wire.Features):
             return message
         frames = message.frames
         health.note_run(message.run, frames, now_s)

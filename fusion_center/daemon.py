@@ -2,6 +2,7 @@
 
 import json
 import logging
+import resource
 import sys
 import time
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from zmq.auth.thread import ThreadAuthenticator
 
 from hydrofix.core import sockets, wire
 from hydrofix.core.clock import Clock
+from hydrofix.core.contract import MAX_NODES
 from hydrofix.core.feed import open_feed
 from hydrofix.core.keys import OPERATOR
 from hydrofix.core.service import Watchdog
@@ -46,6 +48,10 @@ class FusionDaemon:
     def __init__(self, site: Site, database: Path | None, follow_bridge: bool) -> None:
         network = site.network
         self._clock = Clock()
+        # Each node holds a file descriptor, and the usual limit is 1,024.
+        with suppress(ValueError):
+            _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
         self._tracker = tracker = _tracker_of(site)
         plan = Plan.of(site, tracker.model.contract if tracker else None)
         with ExitStack() as stack:
@@ -131,15 +137,15 @@ class FusionDaemon:
         self._acknowledge()
 
     def _hear_node(self, letter: Letter) -> None:
-        match self._center.receive(letter.sender, letter.data, now_s := self._now_s()):
+        match self._center.receive(letter.sender, letter.data, self._now_s()):
             case Delivery() as delivery:
                 self._gate.follow(letter)
                 self._writer.deliveries.append(delivery)
-            case wire.Echo() as echo:
+            case wire.Status(sent_s):
                 self._gate.follow(letter)
-                self._gate.answer(letter.route, echo)
+                self._echo(letter, sent_s)
             case wire.Probe(sent_s):
-                self._gate.answer(letter.route, wire.Echo(sent_s, now_s))
+                self._echo(letter, sent_s)
             case wire.Piece() as piece if self._pinger:
                 self._pinger.receive(letter.sender, piece)
 
@@ -169,13 +175,16 @@ class FusionDaemon:
                 case wire.Acknowledge(sent_s, alert_ids):
                     self._lookout.acknowledge(alert_ids, self._now_s())
                     self._publish_alerts()
-                    self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
+                    self._echo(letter, sent_s)
                 case wire.Probe(sent_s):
-                    self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
+                    self._echo(letter, sent_s)
                 case wire.PingNow(sent_s, emitter_m):
-                    self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
+                    self._echo(letter, sent_s)
                     self._gate.hold_operator(letter.route)
                     self._want_ping(emitter_m)
+
+    def _echo(self, letter: Letter, sent_s: float) -> None:
+        self._gate.answer(letter.route, wire.Echo(sent_s, self._now_s()))
 
     def _want_ping(self, emitter_m: Sequence[float] | None) -> None:
         if self._pinger:
@@ -220,6 +229,9 @@ def _tracker_of(site: Site) -> Tracker | None:
     try:
         return Tracker(site)
     except NoModelError:
+        if len(site.nodes) > MAX_NODES:
+            log.info("A tracker takes up to %d nodes, so these are only stored.", MAX_NODES)
+            return None
         if site.ping is None:
             raise
         log.info("This site has no tracker, so only pings are served. `hydrofix train` makes one.")

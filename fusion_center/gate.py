@@ -16,6 +16,7 @@ from hydrofix.fusion_center.roster import Roster
 MESSAGES_PER_TURN = 5000
 REFUSALS_PER_TURN = 200
 MAX_OPERATORS = 100
+NOBLOCK = int(zmq.NOBLOCK)
 FLOODING = "it sends far too much, and the excess is dropped. Restart it, or revoke its key"
 REVOKED = "its key is revoked or missing. Run `hydrofix enroll` to give it a new one"
 
@@ -25,7 +26,7 @@ class Letter(NamedTuple):
     """A node's id, or OPERATOR."""
     data: bytes
     route: bytes
-    address: str
+    envelope: zmq.Frame
 
 
 class Gate:
@@ -41,6 +42,7 @@ class Gate:
 
         self.socket = sockets.new_socket(zmq.ROUTER)
         self.socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
+        self.socket.backlog = len(site.nodes) + MAX_OPERATORS  # after an outage, all dial at once
         self.socket.zap_domain = b"nodes"
         if self.roster.pair:
             guard.configure_curve_callback("nodes", self.roster)
@@ -56,22 +58,28 @@ class Gate:
         taken = refused = 0
         while taken < MESSAGES_PER_TURN and refused < REFUSALS_PER_TURN:
             try:
-                route, first, *rest = self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
+                route = self.socket.recv(NOBLOCK)
             except zmq.Again:
                 return
+            first = part = self.socket.recv(copy=False)
+            data, size = first.bytes, len(first)
+            while part.more:  # every valid message has one part
+                part = self.socket.recv(copy=False)
+                data, size = b"", size + len(part)
             # Revoking a key does not end its connection, so each message is checked.
-            sender = self.roster.owners.get(str(first["User-Id"]))
-            ration, size = self.rations.get(sender or ""), len(first) + sum(map(len, rest))
+            sender = self.roster.owners.get(str(first.get("User-Id")))
+            ration = self.rations.get(sender or "")
             if sender is None or (ration and not ration.spend(size, now_s)):
                 refused += 1
             else:
                 taken += 1
-                data = b"" if rest else first.bytes  # every valid message has one part
-                yield Letter(sender, data, route.bytes, str(first["Peer-Address"]))
+                yield Letter(sender, data, route, first)
 
     def follow(self, letter: Letter) -> None:
         """From now on, write to its sender where it came from."""
-        self._routes[letter.sender], self.addresses[letter.sender] = letter.route, letter.address
+        if self._routes.get(letter.sender) != letter.route:
+            self._routes[letter.sender] = letter.route
+            self.addresses[letter.sender] = str(letter.envelope.get("Peer-Address"))
 
     def send(self, node_id: str, message: wire.Message) -> None:
         if isinstance(message, wire.Fetch):
@@ -81,7 +89,7 @@ class Gate:
 
     def answer(self, route: bytes, message: wire.Message) -> None:
         with suppress(zmq.Again):
-            self.socket.send_multipart([route, wire.encode(message)], zmq.NOBLOCK)
+            self.socket.send_multipart([route, wire.encode(message)], NOBLOCK)
 
     def hold_operator(self, route: bytes) -> None:
         """For `answer_operators`."""

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from hydrofix.core import wire
-from hydrofix.core.frames import FRAME_S, RECORD, Flag, Frames
+from hydrofix.core.frames import FRAME_S, RECORD_BYTES, Flag, Frames
 from hydrofix.core.times import format_time
 
 SILENCE_S = 2.0
@@ -15,6 +15,7 @@ MAX_CLOCK_OFFSET_S = 0.5
 LOOSE_CLOCK_S = 0.1
 MAX_RUNS = 8
 READINGS = 16
+NO_GAP = bytes(flags for flags in range(256) if not flags & Flag.GAP)
 CLOCK_STRIKES = 3
 """One slow reading of the clock proves nothing."""
 
@@ -83,16 +84,17 @@ class NodeHealth:
 
     def note_run(self, run: int, frames: Frames, now_s: float) -> None:
         """A restart brings a new run. Only a second process brings two for the same frames."""
-        if abs(now_s - frames.end * FRAME_S) >= SILENCE_S:
+        first, end = frames.first, frames.end
+        if abs(now_s - end * FRAME_S) >= SILENCE_S:
             return
-        own = self._live_runs.pop(run, None) or LiveRun(frames.first, frames.end, now_s)
+        own = self._live_runs.pop(run, None) or LiveRun(first, end, now_s)
         for number, other in list(self._live_runs.items()):
             if abs(now_s - other.heard_s) > SILENCE_S or len(self._live_runs) > MAX_RUNS:
                 del self._live_runs[number]
             # A node's next run follows a step back of its clock.
-            elif abs(run - number) > 1 and other.first < frames.end and frames.first < other.end:
+            elif abs(run - number) > 1 and other.first < end and first < other.end:
                 self._doubled_s = now_s
-        self._live_runs[run] = LiveRun(own.first, max(own.end, frames.end), now_s)
+        self._live_runs[run] = LiveRun(own.first, max(own.end, end), now_s)
 
     def is_doubled(self, now_s: float) -> bool:
         return abs(now_s - self._doubled_s) < SILENCE_S
@@ -101,14 +103,14 @@ class NodeHealth:
         return abs(now_s - self._framed_s) < 2 * SILENCE_S
 
     def note_features(self, message: wire.Features, unused: int, now_s: float) -> None:
-        flags = message.records[:: RECORD.itemsize]
+        flags = message.records[::RECORD_BYTES]
         self.frames += len(flags)
         self.unused += unused
-        self.gaps += sum(1 for frame in flags if frame & Flag.GAP.value)
+        self.gaps += len(flags.translate(None, NO_GAP))
         self._heard_s = self._framed_s = now_s
         if unused < len(flags):
             self._used_s, self._last_flags = now_s, flags[-1]
-            if flags[-1] == Flag.PRESENT.value:
+            if flags[-1] == Flag.PRESENT:
                 self._usable_s = now_s
 
     def note_status(self, status: wire.Status, now_s: float) -> None:

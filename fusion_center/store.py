@@ -7,11 +7,9 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from hydrofix.core import wire
 from hydrofix.core.errors import UserError
-from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD, Records
+from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD_BYTES, fill_holes, spans
 from hydrofix.fusion_center.alert import Alert
 from hydrofix.fusion_center.archive import FORMAT_VERSION, format_version
 from hydrofix.fusion_center.boundaries.outcome import IMAGES, Outcome
@@ -55,13 +53,14 @@ class Store:
         memory: bytes | None = None,
     ) -> None:
         """Commit all, or nothing. A frame that is already stored stays as it is."""
-        rows: dict[tuple[int, str, int], Records] = {}
+        rows: dict[tuple[int, str, int], bytearray] = {}
         for node_id, message, _ in (one for one in deliveries if not one.is_junk):
-            for second, place, records in message.frames.split(FRAMES_PER_SECOND):
+            for second, place, part in spans(
+                message.first_frame, message.records, FRAMES_PER_SECOND
+            ):
                 if (key := (second, node_id, message.run)) not in rows:
                     rows[key] = self._stored(key)
-                slots = rows[key][place]
-                np.copyto(slots, records, where=slots["flags"] == 0)
+                fill_holes(rows[key], place, part)
         with self.db:
             if memory:
                 self.db.execute("REPLACE INTO facts VALUES ('tracker', ?)", (memory,))
@@ -80,7 +79,7 @@ class Store:
             self.db.executemany(
                 "INSERT INTO features VALUES (?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET records = excluded.records",
-                ((*key, records.tobytes()) for key, records in rows.items()),
+                ((*key, records) for key, records in rows.items()),
             )
 
     def memory(self) -> bytes | None:
@@ -91,11 +90,11 @@ class Store:
     def close(self) -> None:
         self.db.close()
 
-    def _stored(self, key: tuple[int, str, int]) -> Records:
+    def _stored(self, key: tuple[int, str, int]) -> bytearray:
         row = self.db.execute(
             "SELECT records FROM features WHERE second = ? AND node = ? AND run = ?", key
         ).fetchone()
-        return np.frombuffer(row[0], RECORD).copy() if row else np.zeros(FRAMES_PER_SECOND, RECORD)
+        return bytearray(row[0] if row else FRAMES_PER_SECOND * RECORD_BYTES)
 
 
 def _ping_row(outcome: Outcome) -> tuple[object, ...]:

@@ -33,10 +33,9 @@ class DelayLine:
         if oldest > self._first:
             self._held, self._first = self._held[oldest - self._first :], oldest
 
-        place = (begin - self._first)[:, None] + np.outer(
-            (end - begin) / samples, np.arange(samples)
-        )
+        place = np.outer((end - begin) / samples, np.arange(samples, dtype=float))
+        place += (begin - self._first)[:, None]
         before = place.astype(np.intp)
-        early, late = self._held.take(before), self._held.take(before + 1)
+        early, late = self._held.take(before), self._held[1:].take(before)
         heard: Samples = early + (place - before).astype(np.float32) * (late - early)
         return heard

@@ -5,6 +5,7 @@ efficient modeling of a class of underwater acoustic communication channels", IE
 Oceanic Engineering 38(4), 2013.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +41,7 @@ class Medium:
 
     def path_gain(self, length_m: Floats, frequency_hz: ArrayLike) -> Floats:
         """The amplitude left after spreading and absorption, relative to that at 1 m."""
-        nepers_per_m = absorption_db_per_km(frequency_hz) * (np.log(10) / 20_000)
+        nepers_per_m = absorption_db_per_km(frequency_hz) * (math.log(10) / 20_000)
         gain: Floats = length_m ** (-self.spreading / 2) * np.exp(-nepers_per_m * length_m)
         return gain
 

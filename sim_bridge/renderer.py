@@ -116,11 +116,6 @@ class Simulation:
         frequency_hz = scipy.fft.rfftfreq(size, 1 / self.rate_hz)
         window = np.hanning(2 * hop + 1)[:-1].astype(np.float32)
 
-        def transform(stretch: Samples) -> np.typing.NDArray[np.complex64]:
-            padded = np.zeros((nodes, size), np.float32)
-            padded[:, frame : frame + stretch.shape[1]] = stretch
-            return scipy.fft.rfft(padded)
-
         pending = np.zeros((nodes, size), np.float32)
         latest = {voyage: np.zeros((nodes, hop), np.float32) for voyage in self.voyages}
         for index in itertools.count(-RUN_IN_HOPS):
@@ -128,14 +123,18 @@ class Simulation:
             if self._noises or index == -RUN_IN_HOPS:
                 density = self.noise_density(time_s, frequency_hz)
                 noise_colour = np.sqrt(density * self.rate_hz / 2).astype(np.float32)
-            white = self._for_noise.standard_normal((nodes, hop), np.float32)
-            spectrum = transform(white) * noise_colour
-            for voyage in self.voyages:
-                if voyage.audible(time_s, margin_s=2 * hop_s):
-                    earlier = latest[voyage]
-                    latest[voyage] = voyage.direct_sound(time_s, (index + 1) * hop_s, hop)
-                    response = voyage.response(time_s, frequency_hz[1], len(frequency_hz))
-                    spectrum += transform(np.hstack([earlier, latest[voyage]]) * window) * response
+            audible = [one for one in self.voyages if one.audible(time_s, margin_s=2 * hop_s)]
+            padded = np.zeros((1 + len(audible), nodes, size), np.float32)
+            white, *sounds = padded[..., frame : frame + 2 * hop]
+            white[:, :hop] = self._for_noise.standard_normal((nodes, hop), np.float32)
+            for voyage, sound in zip(audible, sounds, strict=True):
+                np.multiply(latest[voyage], window[:hop], out=sound[:, :hop])
+                latest[voyage] = voyage.direct_sound(time_s, (index + 1) * hop_s, hop)
+                np.multiply(latest[voyage], window[hop:], out=sound[:, hop:])
+            spectrum, *spectra = scipy.fft.rfft(padded)
+            spectrum *= noise_colour
+            for voyage, own in zip(audible, spectra, strict=True):
+                spectrum += own * voyage.response(time_s, frequency_hz[1], len(frequency_hz))
             summed = scipy.fft.irfft(spectrum, size)
             summed[:, :-hop] += pending[:, hop:]
             pending = summed

@@ -68,8 +68,8 @@ class Target:
                 self._deliveries.append(delivery)
             case wire.Piece() as piece:
                 self._pinger.receive(node_id, piece)
-            case wire.Echo() as echo:
-                wire.encode(echo)
+            case wire.Status(sent_s):
+                wire.encode(wire.Echo(sent_s, START_S))
             case None:
                 with suppress(wire.MalformedError):
                     if isinstance(ack := wire.decode(data[1:]), wire.Ack):

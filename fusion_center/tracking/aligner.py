@@ -27,17 +27,19 @@ class Aligner:
     def add(self, node: int, frames: Frames, now_s: float) -> int:
         """Returns how many of the frames no step will use, for being too late or too early."""
         self._follow_clock(now_s)
-        delay_s = now_s - frames.end * FRAME_S
+        first, end = frames.first, frames.end
+        delay_s = now_s - end * FRAME_S
         if delay_s < -MAX_EARLY_S:
-            return len(frames.records)
-        is_new = frames.first >= (reached := self._reached.get(node, 0))
-        if delay_s < STALL_DEADLINE_S and frames.end > reached:
-            self._reached[node] = frames.end
+            return end - first
+        if delay_s < STALL_DEADLINE_S and end > self._reached.get(node, 0):
+            self._reached[node] = end
             self._awaited.add(node)
-            self._delay_s = max(self._delay_s, min(delay_s, MAX_DEADLINE_S))
-        usable = frames.within(self._next * self._steps.size, frames.end)
-        self._steps.add(node, usable, may_repeat=not is_new)
-        return len(frames.records) - len(usable.records)
+            if delay_s > self._delay_s:
+                self._delay_s = min(delay_s, MAX_DEADLINE_S)
+        if first < (opens := self._next * self._steps.size):
+            frames = frames.within(opens, end)
+        self._steps.add(node, frames)
+        return end - first - len(frames.records)
 
     def close_steps(self, now_s: float) -> Iterator[Step]:
         """Each step that is due, in order."""

@@ -1,5 +1,6 @@
 """Steps from what was measured earlier: recordings, the fusion center's store or level tables."""
 
+import itertools
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +25,7 @@ from hydrofix.fusion_center.tracking.steps import Step, Steps
 log = logging.getLogger(__name__)
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
-BLOCK_S = 2.0
+STEPS_AHEAD = 100
 ALWAYS_S = (-math.inf, math.inf)
 
 Arrival = tuple[Sequence[tuple[int, Frames]], float]
@@ -87,9 +88,12 @@ class Measurements:
             sources = [_heard(site, takes)]
         for arrivals in sources:
             relation = Relation.STARTS_A_TRACK
-            for step in _pooled_frames(site, arrivals):
-                yield step, relation
-                relation = Relation.FOLLOWS
+            steps = _pooled_frames(site, arrivals)
+            # A model runs twice as fast if no audio passes through the cache between its steps.
+            while ahead := list(itertools.islice(steps, STEPS_AHEAD)):
+                for step in ahead:
+                    yield step, relation
+                    relation = Relation.FOLLOWS
             if relation is Relation.STARTS_A_TRACK and during_s == ALWAYS_S:
                 raise UserError("The recordings hold no whole 40 ms frame. Give longer ones.")
 
@@ -101,7 +105,7 @@ class Measurements:
 def _heard(site: Site, takes: Sequence[Take]) -> Iterator[Arrival]:
     """Reading all recordings side by side."""
     framers = {node_id: Framer.for_node(site, node_id) for node_id in site.node_ids}
-    blocks = {take: take.blocks(BLOCK_S) for take in takes}
+    blocks = {take: take.blocks(take.recordings[0].quickest_block_s) for take in takes}
     reached_s = {take: take.start_s for take in takes}
     while reached_s:
         take, frames = min(reached_s, key=reached_s.__getitem__), []

@@ -1,5 +1,6 @@
 """Gathering every node's frames into steps. Step n ends with frame (n + 1) × step_frames − 1."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ from hydrofix.core.arrays import Complexes, Floats
 from hydrofix.core.frames import (
     FRAMES_PER_SECOND,
     RECORD,
+    RECORD_BYTES,
     Frames,
     Records,
+    fill_holes,
     peak_values,
     pool_db,
+    spans,
     usable,
 )
 from hydrofix.core.site import Site
@@ -33,24 +37,18 @@ class Steps:
         """`observe` is shown each step's records, shaped (nodes, frames), as it closes."""
         self._observe = observe
         self.size = site.tracker.step_frames
-        self._shape = len(site.nodes), self.size
         self._has_tone = site.tone_hz is not None
-        self._open: dict[int, Records] = {}
+        step_bytes = len(site.nodes) * self.size * RECORD_BYTES
+        self._open = defaultdict[int, bytearray](lambda: bytearray(step_bytes))
 
-    def add(self, node: int, frames: Frames, may_repeat: bool = False) -> None:
-        """A frame that may have come before only fills a hole."""
-        if not len(frames.records):
-            return
-        for step, place, records in frames.split(self.size):
-            if step not in self._open:
-                self._open[step] = np.zeros(self._shape, RECORD)
-            slots = self._open[step][node, place]
-            slots[:] = np.where(slots["flags"], slots, records) if may_repeat else records
+    def add(self, node: int, frames: Frames) -> None:
+        """A frame that has come before stays as it was."""
+        for step, place, packed in spans(frames.first, frames.records.tobytes(), self.size):
+            fill_holes(self._open[step], node * self.size + place, packed)
 
     def close(self, step: int) -> Step:
-        records = self._open.pop(step, None)
-        if records is None:
-            records = np.zeros(self._shape, RECORD)
+        records = np.frombuffer(self._open[step], RECORD).reshape(-1, self.size)
+        del self._open[step]
         if self._observe:
             self._observe(records)
         peaks = peak_values(records) * usable(records) if self._has_tone else None

@@ -51,10 +51,11 @@ class Tracker:
         """The nodes whose phases are not to be used."""
         contract = self.model.contract
         self._known = list(contract.nodes_m)
-        self._rows = [self._known.index(node_id) for node_id in site.node_ids]
+        self._rows = np.array([self._known.index(node_id) for node_id in site.node_ids])
         self._frame = contract.frame(site)
         # A model that was trained on this site's own levels has learnt its gains.
         self._trims_db = site.trims_db[:, None] * (not contract.measured)
+        self._unheard_db = np.full((len(self._known), 1 + OCTAVES), np.nan, np.float32)
         self._deaf = np.zeros(len(self._known), bool)
 
     def reset(self) -> None:
@@ -83,7 +84,7 @@ class Tracker:
         if not math.isfinite(time_s):
             raise UserError(f"A step's time must be a number of seconds, not {time_s}.")
         contract, levels = self.model.contract, self._as_the_model_reads(levels_db)
-        nodes = int(np.count_nonzero(~np.isnan(levels).all(axis=1)))
+        nodes = len(levels) - int(np.count_nonzero(np.isnan(levels).all(axis=1)))
         if nodes < contract.min_nodes:
             return Fix(time_s, Status.TOO_FEW_NODES, nodes)
         before, step_s = self.memory, self.site.tracker.step_s
@@ -118,7 +119,7 @@ class Tracker:
         else:
             memory = self._moved(memory, complex(*estimate.position_m[:2].tolist()))
             fix = self._placed(time_s, nodes, estimate, memory.motion)
-        self.memory = memory if np.isfinite(memory.state.sum() + sum(scene)) else None
+        self.memory = memory if math.isfinite(memory.state.sum() + sum(scene)) else None
         return fix
 
     @property
@@ -143,7 +144,7 @@ class Tracker:
 
     def _as_the_model_reads(self, given: ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """Trimmed, in the model's order, and without the deaf. Retired nodes stay missing."""
-        levels_db = np.full((len(self._known), 1 + OCTAVES), np.nan, np.float32)
+        levels_db = self._unheard_db.copy()
         levels_db[self._rows] = _by_node_and_band(self.site, given) + self._trims_db
         floor_db = self.model.contract.quietest_db
         self._deaf = levels_db[:, 0] < (-math.inf if floor_db is None else floor_db)
@@ -172,7 +173,7 @@ class Tracker:
             return likeliest
         (east, both), (_, north) = estimate.covariance_m2.tolist()
         is_ellipse = east > 0 and both * both < east * north < math.inf
-        if not (is_ellipse and math.isfinite(sum(scene) + estimate.position_m.sum())):
+        if not (is_ellipse and math.isfinite(sum(scene) + sum(estimate.position_m.tolist()))):
             return Reason.VAGUE
         if semi_major_axis_m(estimate.covariance_m2) <= contract.widest_ellipse_m:
             return None
@@ -187,7 +188,9 @@ class Tracker:
 
     def _placed(self, time_s: float, nodes: int, estimate: Estimate, motion: Motion) -> Fix:
         east_m, north_m, *up_m = (round(metres, 3) for metres in estimate.position_m.tolist())
-        east, both, _, north = (float(f"{m2:.5g}") for m2 in estimate.covariance_m2.flat)
+        east, both, _, north = (
+            float(f"{m2:.5g}") for m2 in estimate.covariance_m2.ravel().tolist()
+        )
         return Fix(
             time_s,
             Status.TRACKING,
@@ -201,7 +204,10 @@ class Tracker:
 
 def _by_node_and_band(site: Site, given: ArrayLike | Mapping[str, ArrayLike]) -> Floats:
     """(nodes, 7), from any of the forms that `Tracker.step` takes."""
-    levels_db = np.full((len(site.nodes), 1 + OCTAVES), np.nan, np.float32)
+    shape = len(site.nodes), 1 + OCTAVES
+    if isinstance(given, np.ndarray) and (given.shape, given.dtype) == (shape, np.float32):
+        return given
+    levels_db = np.full(shape, np.nan, np.float32)
     rows: list[tuple[int | slice, ArrayLike]]
     if isinstance(given, Mapping):
         rows = [(site.index_of(node_id), values) for node_id, values in given.items()]

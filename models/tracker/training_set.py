@@ -5,7 +5,7 @@ from os import PathLike
 
 import numpy as np
 
-from hydrofix.core.contract import MIN_NODES
+from hydrofix.core.contract import MAX_NODES, MIN_NODES
 from hydrofix.core.errors import UserError
 from hydrofix.core.geometry import radius_m
 from hydrofix.core.site import Site
@@ -17,8 +17,6 @@ from hydrofix.models.tracker.simulated import SimulatedEpisodes
 from hydrofix.models.tracker.survey import read_survey
 from hydrofix.models.tracker.surveyed import SurveyedEpisodes
 from hydrofix.sim_bridge.routes import coverage_m
-
-MAX_NODES = 64
 
 
 class TrainingSet:

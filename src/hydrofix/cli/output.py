@@ -18,7 +18,9 @@ class Printer:
         self._live = live
 
     def __call__(self, result: Result) -> None:
-        print(as_text(result) if self._as_text else json.dumps(result), flush=self._live)
+        sys.stdout.write((as_text(result) if self._as_text else json.dumps(result)) + "\n")
+        if self._live:
+            sys.stdout.flush()
 
 
 def show_checks(checks: Iterable[Check], as_json: bool) -> None:

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 import soundfile
-import spaces
 
 import hydrofix
+import spaces
 from hydrofix.core.errors import UserError
 from hydrofix.core.table_kinds import read_pings
 from hydrofix.fusion_center.boundaries import stacking

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import spaces
 from scipy import signal
 
+import spaces
 from hydrofix import UserError, find_boundaries
 from hydrofix.core.new_site import create_site
 from hydrofix.sim_bridge.renderer import Simulation

@@ -1,26 +1,23 @@
 """A ping's buffers to its walls, on one core, beside one forward pass of a classic U-Net."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import soundfile
 import torch
 from torch import Tensor, nn
 
-import hydrofix
 import scene
+from hydrofix import find_boundaries
 from hydrofix.core.contract import BoundaryContract
 from hydrofix.fusion_center.boundaries.unet import UNet
 from hydrofix.models.onnx_file import write_onnx
+from hydrofix.sim_bridge.renderer import Simulation
+from hydrofix.sim_bridge.scenario import Scenario
+from spaces import site_of
+from timing import command, race, row, seconds
 
 WIDTHS = (64, 128, 256, 512, 1024)
 
@@ -52,47 +49,48 @@ def _pair(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(*(layer for one in convolutions for layer in (one, nn.ReLU())))
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    began_s = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - began_s)
-
-
-def command(*arguments: object) -> None:
-    program = [sys.executable, "-m", "hydrofix", *map(str, arguments)]
-    subprocess.run(program, check=True, capture_output=True)
-
-
-def main(folder: Path) -> None:
+def beside_a_classic_unet(folder: Path) -> None:
     images, contract = torch.rand(1, 2, 101, 360), BoundaryContract(peak_threshold=0)
     write_onnx(ClassicUNet(), {"images": images}, ["estimate"], contract, folder / "classic.onnx")
     classic, rng = UNet(folder / "classic.onnx"), np.random.default_rng(900)
-    classic_ms, ours_ms = [], []
+    classic_s, ours_s = [], []
     for _ in range(10):
-        classic_ms.append(milliseconds(partial(classic.estimate, images[0].numpy())))
+        classic_s.append(seconds(partial(classic.estimate, images[0].numpy())))
         for snr_db in range(7, 22):
             drawn = scene.draw(rng, snr_db, walls=2)
             site = drawn.site(folder)
-            work = partial(hydrofix.find_boundaries, site, drawn.samples, scene.RATE_HZ)
-            ours_ms.append(milliseconds(work))
-    print(f"A classic U-Net, one pass: {np.median(classic_ms):.0f} ms")
-    print(
-        f"find_boundaries, two walls: median {np.median(ours_ms):.1f} ms, "
-        f"p95 {np.percentile(ours_ms, 95):.1f} ms, "
-        f"{np.median(classic_ms) / np.median(ours_ms):.1f} × faster"
-    )
+            ours_s.append(seconds(partial(find_boundaries, site, drawn.samples, scene.RATE_HZ)))
+    theirs_ms, ours_ms = 1000 * np.median(classic_s), 1000 * np.median(ours_s)
+    row("A classic U-Net, one pass", f"{theirs_ms:.0f} ms")
+    row("`find_boundaries`, two walls", f"{ours_ms:.1f} ms, {theirs_ms / ours_ms:.1f} × as fast")
     soundfile.write(folder / "ping.wav", drawn.samples, scene.RATE_HZ, "FLOAT")
-    whole_ms = min(
-        milliseconds(partial(command, "boundaries", folder, folder / "ping.wav")) for _ in "123"
-    )
-    print(f"hydrofix boundaries on that scene: {whole_ms:.0f} ms")
+    row("`boundaries`", min(command("boundaries", folder, folder / "ping.wav") for _ in range(3)))
 
-    command("init", folder / "tank", "--preset", "tank")
-    for duration_s in (1, 60):
-        audio = folder / f"audio-{duration_s}"
-        command("sim", folder / "tank", "--render", audio, "--duration", duration_s, "--seed", 0)
-        whole_ms = milliseconds(partial(command, "boundaries", folder / "tank", audio))
-        print(f"hydrofix boundaries on {duration_s} s of the tank: {whole_ms:.0f} ms")
+
+def by_size(folder: Path, range_m: int, nodes: int) -> None:
+    """Two walls near the limit of range, in deep water."""
+    places_m = np.random.default_rng(0).uniform(-0.2, 0.2, (nodes + 1, 3)) * (range_m, range_m, 0)
+    places_m[:, 2] = -5000
+    site = site_of(
+        folder, places_m[0], places_m[1:], "", f"max_range_m = {range_m}\nlevel_db = 190"
+    )
+    walls = [{"theta_deg": theta_deg, "range_m": 0.8 * range_m} for theta_deg in (20, 130)]
+    sea = {"depth_m": 10_000, "walls": walls}
+    simulation = Simulation(site, Scenario(duration_s=0.2 + range_m / 500, sea=sea, vessel=[]), 0)
+    simulation.ping(0.05)
+    samples = np.vstack([block.samples for block in simulation.blocks(0)])
+    soundfile.write(folder / "ping.wav", samples, 48_000, "FLOAT")
+    search = partial(find_boundaries, site, samples, 48_000)
+    taken_ms = 1000 * race({"": search}, rounds=3)[""]
+    whole = command("boundaries", folder, folder / "ping.wav")
+    row(f"{range_m} m", nodes, len(search()), f"{taken_ms:.0f} ms", whole)
+
+
+def main(folder: Path) -> None:
+    beside_a_classic_unet(folder)
+    row("Range", "Nodes", "Walls found, of 2", "`find_boundaries`", "`boundaries`")
+    for range_m, nodes in [(10, 10), (100, 10), (1000, 10), (10, 100)]:
+        by_size(folder, range_m, nodes)
 
 
 if __name__ == "__main__":

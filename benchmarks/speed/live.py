@@ -5,11 +5,10 @@ import itertools
 import json
 import math
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,20 +24,10 @@ from hydrofix.sim_bridge.beats import Beat, paced
 from hydrofix.sim_bridge.renderer import Simulation
 from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.to_nodes import Bridge
+from timing import HYDROFIX, running
 
-HYDROFIX = [sys.executable, "-m", "hydrofix"]
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 WARM_UP_S = 3
 LOOP_S = 10
-
-
-@contextmanager
-def running(*arguments: object) -> Iterator[psutil.Popen]:
-    with psutil.Popen([*HYDROFIX, *map(str, arguments)], **QUIET) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 def meter(name: str, processes: list[psutil.Popen]) -> Callable[[], None]:
@@ -58,6 +47,7 @@ def network(
     site: Site,
     steps: int,
     alongside: Callable[[psutil.Popen], AbstractContextManager[object]] = nullcontext,
+    processes: int = 10,
 ) -> dict[str, float]:
     """Returns when each fix's last block was sent. `alongside` is given the fusion center."""
     # Rendered beforehand: in the field, the sea costs no processor time.
@@ -70,10 +60,10 @@ def network(
         feed = stack.enter_context(sockets.subscribe("127.0.0.1", site.network.feed_port, b""))
         fusion = stack.enter_context(running("fusion", site.folder))
         nodes = [
-            stack.enter_context(running("node", site.folder, "--id", node_id, "--sim"))
-            for node_id in site.node_ids
+            stack.enter_context(running("node", site.folder, "--id", ",".join(node_ids), "--sim"))
+            for node_ids in np.array_split(site.node_ids, processes)
         ]
-        assert bridge.await_nodes() == len(nodes)
+        assert bridge.await_nodes() == len(site.nodes)
         stack.enter_context(alongside(fusion))
         console = [child for child in fusion.children() if "console" in child.cmdline()[-1]]
         sent_at_s = {}
@@ -99,7 +89,7 @@ def network(
                 pings += fix["type"] == "boundaries"
             latencies_ms.append(1000 * (time.time() - sent_s))
             sent_at_s[fix["time"]] = sent_s
-            assert step < WARM_UP_S or fix["nodes"] == len(nodes)
+            assert step < WARM_UP_S or fix["nodes"] == len(site.nodes)
         for read in meters:
             read()
     figures = np.percentile(latencies_ms[WARM_UP_S:], [50, 99, 100])
@@ -139,7 +129,7 @@ def demo(runs: int) -> None:
     for seed in range(runs):
         began_s, command = time.perf_counter(), [*HYDROFIX, "demo", "--seed", str(seed)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-            next(line for line in child.stdout if json.loads(line)["status"] == "tracking")
+            next(line for line in child.stdout if json.loads(line).get("status") == "tracking")
             waits_s.append(time.perf_counter() - began_s)
             child.terminate()
     print(f"Demo to its first fix: median {np.median(waits_s):.1f} s, worst {max(waits_s):.1f} s")
@@ -147,7 +137,7 @@ def demo(runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--device", help="also time a node that records from this sound card")
     options = parser.parse_args()
 
@@ -155,11 +145,15 @@ def main() -> None:
     message = wire.Features(2**32 - 1, month, frame, bytes(RECORD.itemsize))
     print(f"A feature message, a month into a run: {len(wire.encode(message))} bytes")
     with tempfile.TemporaryDirectory() as folder:
+        for processes, every_s in itertools.product((10, 1), (3600, 3)):
+            print(f"Ten nodes in {processes} process(es), and a ping every {every_s} s:")
+            own = Path(folder) / f"{processes}-{every_s}"
+            network(
+                site_on_free_ports(own, "harbour", every_s=every_s),
+                options.steps,
+                processes=processes,
+            )
         site, audio = site_on_free_ports(Path(folder), "harbour"), Path(folder) / "audio"
-        network(site, options.steps)
-        print("With a ping every 3 s, over the whole harbour:")
-        pinging = site_on_free_ports(Path(folder) / "pinging", "harbour", every_s=3)
-        network(pinging, options.steps // 2)
         render = [*HYDROFIX, "sim", folder, "--render", str(audio)]
         subprocess.run(render, check=True, capture_output=True)
         one_node(site, "a file", "--file", audio)

@@ -25,7 +25,8 @@ from hydrofix.core.times import format_time
 from hydrofix.fusion_center.console.process import ConsoleProcess
 from hydrofix.fusion_center.plan import Plan
 from hydrofix.fusion_center.store import Store
-from live import HYDROFIX, WARM_UP_S, network, running
+from live import WARM_UP_S, network
+from timing import HYDROFIX, running
 
 DAY_S = 86_400
 # A timer set while a frame is drawn fires once the page has handed that frame over.
