@@ -46,22 +46,19 @@ class Cells:
         """About how much the path varies within one cell."""
         return 2 * self.row_m + self.layout.lever_m * self.turn_rad * 0.7
 
-    def places(self, echoes: Echoes, step_m: float, length: int) -> Integers:
-        """Where each cell's echo lies in flattened traces: (channels, rows, columns)."""
+    def places(self, echoes: Echoes, step_m: float) -> Integers:
+        """How many steps along its trace each cell's echo lies: (channels, rows, columns)."""
         if self._places is None:
             self._places = np.empty((len(echoes.traces), ROWS, len(self.normals)), np.int32)
-            ranges_m = self.ranges_m.astype(np.float32)
-            pairs = zip(
-                self._emitters_m.astype(np.float32),
-                self._receivers_m.astype(np.float32),
-                strict=True,
-            )
-            for row, (emitter_m, receiver_m) in enumerate(pairs):
-                if row == 0 or self.layout.moved_m is not None:
-                    from_emitter = (ranges_m - emitter_m) * np.float32(4 / step_m**2)
-                excess = np.maximum(from_emitter * (ranges_m - receiver_m), 0)
-                place = np.sqrt(excess + float(self.layout.direct_m[row] / step_m) ** 2)
-                place -= float((echoes.first_m[row] - echoes.step_m / 2) / step_m)
-                self._places[row] = np.minimum(place, length - 1, out=place)
-                self._places[row] += row * length
+            # A path's square is a quadratic in the range: 4 (ρ − n·e) (ρ − n·r) + |e − r|².
+            powers = (self.ranges_m ** np.arange(3) / step_m**2).astype(np.float32)
+            factors = np.full((len(echoes.traces), 3, len(self.normals)), 4, np.float32)
+            factors[:, 0] *= self._emitters_m * self._receivers_m
+            factors[:, 0] += self.layout.direct_m[:, None] ** 2
+            factors[:, 1] *= -self._emitters_m - self._receivers_m
+            firsts = ((echoes.first_m - echoes.step_m / 2) / step_m).astype(np.float32)
+            for places, own, first in zip(self._places, factors, firsts, strict=True):
+                steps = powers @ own
+                np.sqrt(np.abs(steps, out=steps), out=steps)
+                places[:] = np.subtract(steps, first, out=steps)
         return self._places

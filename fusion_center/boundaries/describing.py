@@ -42,12 +42,10 @@ def walls_among(
 def _mirror_image_m(fit: Fit, heard: Heard) -> Floats:
     """Across a flat array, if that fits the echoes about as well. Otherwise the fit's own."""
     layout, dimensions, paths_m = heard.layout, heard.layout.dimensions, fit.arrival.paths_m
-    middle_m = layout.receivers_m.mean(axis=0)
-    _, spreads_m, axes = np.linalg.svd(
-        (layout.receivers_m - middle_m)[:, :dimensions], full_matrices=False
-    )
+    spreads_m, axes = layout.axes
     if spreads_m[-1] > FLAT * spreads_m[0]:
         return fit.image_m
+    middle_m = layout.receivers_m.mean(axis=0)
     thin = np.pad(axes[-1], (0, 3 - dimensions))
     mirror_m = fit.image_m - 2 * (thin @ (fit.image_m - middle_m)) * thin
     weights = (fit.variance_m2 + slack_m(layout, heard.echoes) ** 2) ** -0.5

@@ -79,8 +79,7 @@ class Layout:
         )
 
     def require_spread(self) -> None:
-        flat_m = self.receivers_m[:, : self.dimensions]
-        spreads_m = np.linalg.svd(flat_m - flat_m.mean(axis=0), compute_uv=False)
+        spreads_m, _ = self.axes
         if spreads_m[1] <= THINNEST * spreads_m[0]:
             seen = "Seen from above, the" if self.dimensions == 2 else "The"
             raise UserError(
@@ -89,7 +88,14 @@ class Layout:
             )
 
     def only(self, kept: Booleans) -> Self:
-        return replace(self, receivers_m=self.receivers_m[kept])
+        return self if kept.all() else replace(self, receivers_m=self.receivers_m[kept])
+
+    @cached_property
+    def axes(self) -> tuple[Floats, Floats]:
+        """How far the receivers spread along each principal axis, the widest first, and the axes."""
+        flat_m = self.receivers_m[:, : self.dimensions]
+        _, spreads_m, axes = np.linalg.svd(flat_m - flat_m.mean(axis=0), full_matrices=False)
+        return spreads_m, axes
 
     @cached_property
     def emitters_m(self) -> Floats:
@@ -111,19 +117,24 @@ class Layout:
     @cached_property
     def lever_m(self) -> float:
         """About how much a path changes as a wall turns by a radian about the centre."""
-        both_m = self.emitters_m + self.receivers_m - 2 * self.centre_m
-        return float(np.linalg.norm(both_m, axis=1).mean() + self.direct_m.mean() / 2)
+        return float((2 * self._off_centre_m + self.direct_m / 2).mean())
 
     def paths_m(self, images_m: Floats) -> Floats:
         """From images (..., 3) to each receiver: (..., channels)."""
         # About the emitter, so that a far origin costs no digits.
-        images_m, receivers_m = images_m - self.emitter_m, self.receivers_m - self.emitter_m
-        squares_m2 = np.vecdot(images_m, images_m)[..., None]
-        excess_m2 = squares_m2 - images_m @ (2 * receivers_m.T)
+        beyond_m = (images_m - self.emitter_m).reshape(-1, 3).T
+        # Channels come first in memory, since numpy is slow along a short last axis.
+        squares_m2 = np.add.reduce(beyond_m * beyond_m)
+        excess_m2 = squares_m2 - self._twice_apart_m @ beyond_m
         if self.moved_m is not None:
-            excess_m2 *= 1 - images_m @ (2 * self.moved_m.T) / (squares_m2 + 1e-12)
+            excess_m2 *= 1 - 2 * self.moved_m @ beyond_m / (squares_m2 + 1e-12)
             excess_m2 *= squares_m2 > 1e-9
-        return np.asarray(np.sqrt(abs(self.direct_m**2 + excess_m2)))
+        paths_m = np.sqrt(abs(self.direct_m**2 + excess_m2.T))
+        return np.asarray(paths_m.reshape(*images_m.shape[:-1], len(excess_m2)))
+
+    @cached_property
+    def _twice_apart_m(self) -> Floats:
+        return 2 * (self.receivers_m - self.emitter_m)
 
     def slopes(self, images_m: Floats) -> Floats:
         """How each path grows as an image moves: (..., channels, dimensions)."""
@@ -135,8 +146,13 @@ class Layout:
 
     def longest_paths_m(self, range_m: float) -> Floats:
         """A bound on each receiver's echo from any wall within a range of the centre."""
-        middles_m = np.linalg.norm((self.emitters_m + self.receivers_m) / 2 - self.centre_m, axis=1)
-        return np.asarray(np.hypot(self.direct_m, 2 * (range_m + middles_m)))
+        return np.asarray(np.hypot(self.direct_m, 2 * (range_m + self._off_centre_m)))
+
+    @cached_property
+    def _off_centre_m(self) -> Floats:
+        """Of the point midway between each channel's emitter and receiver."""
+        middles_m = (self.emitters_m + self.receivers_m) / 2
+        return np.asarray(np.linalg.norm(middles_m - self.centre_m, axis=1))
 
     def outermost_m(self, normals: Floats) -> Floats:
         """How far from the centre the instruments reach along normals (..., 3)."""
@@ -151,7 +167,7 @@ class Layout:
     def walls(self, images_m: Floats) -> tuple[Floats, Floats]:
         """The normals, pointing away from the instruments, and the ranges from their centre."""
         beyond_m = images_m - self.emitter_m
-        normals = beyond_m / (np.linalg.norm(beyond_m, axis=-1, keepdims=True) + 1e-12)
+        normals = beyond_m / (np.sqrt(np.vecdot(beyond_m, beyond_m))[..., None] + 1e-12)
         return normals, np.vecdot(normals, (images_m + self.emitter_m) / 2 - self.centre_m)
 
     def wall(self, image_m: Floats) -> tuple[Floats, float]:
@@ -162,8 +178,8 @@ class Layout:
 
 def across(normals: Floats) -> Floats:
     """Two unit vectors along each wall, the first of them level: (..., 2, 3)."""
-    east, north, up = normals[..., 0] + 1e-30, normals[..., 1], normals[..., 2]
+    east, north, up = normals.T
+    east = east + 1e-30
     flat = np.sqrt(east**2 + north**2)
     cos, sin = east / flat, north / flat
-    both = np.stack([-sin, cos, 0 * up, -up * cos, -up * sin, flat], axis=-1)
-    return np.asarray(both.reshape(*normals.shape[:-1], 2, 3))
+    return np.array([[-sin, -up * cos], [cos, -up * sin], [0 * up, flat]]).T

@@ -6,10 +6,11 @@ would fall between cells.
 """
 
 import itertools
+import math
 
 import numpy as np
 
-from hydrofix.core.arrays import Floats, Integers
+from hydrofix.core.arrays import Floats
 from hydrofix.fusion_center.boundaries.cells import Cells
 from hydrofix.fusion_center.boundaries.echoes import Echoes
 from hydrofix.fusion_center.boundaries.enclosure import Enclosure
@@ -19,6 +20,8 @@ from hydrofix.fusion_center.boundaries.layout import Layout, across
 CERTAIN = 4
 """Beyond CERTAIN a channel's say grows only slowly, so that a few cannot outvote the rest."""
 BEAM = 200
+PROMISING = 0.92
+"""The least share of its fitted magnitudes that a wall's last, smallest cell is seen to hold."""
 FINEST_HALF = 8
 """A wider window is taken on thinned votes, which at a kilometre saves most of the work."""
 
@@ -35,50 +38,53 @@ class Likelihood:
         self._thinned = [votes]
 
     def votes(self, paths_m: Floats, span_m: float) -> Floats:
-        """For paths (..., channels), each channel's best within the span and the slack."""
+        """For paths (walls, channels), each channel's best within the span and the slack."""
         best, step_m = self._best_within(span_m)
-        return best.take(self.places(paths_m, step_m, best.shape[1]))
-
-    def places(self, paths_m: Floats, step_m: float, length: int) -> Integers:
-        along = (paths_m - self._echoes.first_m + self._echoes.step_m / 2) * (1 / step_m)
-        starts = length * np.arange(paths_m.shape[-1])
-        return np.asarray(along.astype(np.intp).clip(0, length - 1) + starts)
+        channels, length = best.shape
+        along = (paths_m - (self._echoes.first_m - self._echoes.step_m / 2)) * (1 / step_m)
+        places = along.clip(0, length - 1).astype(np.intp) + length * np.arange(channels)
+        return np.asarray(best.take(places.T).T)
 
     def totals(self, cells: Cells) -> Floats:
         """Zero where there is only noise, and about in its standard deviations."""
         best, step_m = self._best_within(cells.span_m)
         usual = np.sort(best[:, :: 8 if best.shape[1] > 400 else 1])
-        places = cells.places(self._echoes, step_m, best.shape[1])
-        total = sum(map(best.take, places)) - float(usual[:, usual.shape[1] // 2].sum())
-        return np.asarray(total * cells.possible * (2.5 / len(best) ** 0.5), np.float32)
+        total = np.full(cells.possible.shape, -usual[:, usual.shape[1] // 2].sum(), np.float32)
+        for votes, places in zip(best, cells.places(self._echoes, step_m), strict=True):
+            total += votes.take(places, mode="clip")
+        total *= 2.5 / len(best) ** 0.5
+        return np.asarray(total * cells.possible)
 
-    def zoom(self, normals: Floats, ranges_m: Floats, cells: Cells, enclosure: Enclosure) -> Floats:
-        """The image of the best wall within these cells, by halving the most promising ones."""
-        layout, dimensions = self._layout, self._layout.dimensions
-        corners = np.array(list(itertools.product((-0.5, 0.5), repeat=dimensions)))
+    def zoom(
+        self, normals: Floats, ranges_m: Floats, cells: Cells, enclosure: Enclosure, least: float
+    ) -> Floats | None:
+        """The image of the best wall within these cells, by halving the most promising ones.
+
+        None once it is plain that no wall's magnitudes there add up to `least`.
+        """
+        layout = self._layout
         row_m, turn_rad, span_m = cells.row_m, cells.turn_rad, cells.span_m
         while True:
             row_m, turn_rad, span_m = row_m / 2, turn_rad / 2, span_m / 2
-            turned = (
-                normals[:, None] + turn_rad * corners[:, 1:] @ across(normals)[:, : dimensions - 1]
-            )
-            normals = (turned / np.linalg.norm(turned, axis=-1, keepdims=True)).reshape(-1, 3)
-            ranges_m = (ranges_m[:, None] + row_m * corners[:, 0]).ravel()
+            normals, ranges_m = _halved(normals, ranges_m, turn_rad, row_m, layout.dimensions)
             images_m = layout.image_m(normals, ranges_m + normals @ layout.centre_m)
             paths_m = layout.paths_m(images_m)
             last = span_m < 1.5 * max(self._echoes.width_m, self._slack_m)
-            votes = self.votes(paths_m, 0 if last else span_m).sum(axis=1)
-            votes *= (paths_m > layout.direct_m - span_m).all(axis=1)
+            votes = self.votes(paths_m, 0 if last else span_m)
+            totals = votes.sum(axis=1) * (paths_m > layout.direct_m - span_m).all(axis=1)
             if enclosure.walls:
-                votes *= ranges_m < enclosure.reach_m(normals) + row_m
+                totals *= ranges_m < enclosure.reach_m(normals) + row_m
+            # Up to CERTAIN a vote is a magnitude, so a cell's total bounds those of its walls.
+            if totals.max() < least * (PROMISING if last else 1) and votes.max() < CERTAIN:
+                return None
             if last:
-                return np.asarray(images_m[votes.argmax()])
-            kept = np.argpartition(-votes, min(BEAM, len(votes) - 1))[:BEAM]
+                return np.asarray(images_m[totals.argmax()])
+            kept = np.argpartition(-totals, min(BEAM, len(totals) - 1))[:BEAM]
             normals, ranges_m = normals[kept], ranges_m[kept]
 
     def _best_within(self, span_m: float) -> tuple[Floats, float]:
         """The votes, and the path length between two of them."""
-        half, level = np.hypot(span_m, 4 * self._slack_m) / self._echoes.step_m / 2, 0
+        half, level = math.hypot(span_m, 4 * self._slack_m) / self._echoes.step_m / 2, 0
         while half / 2**level > 2 * FINEST_HALF:
             level += 1
             if level == len(self._thinned):
@@ -86,6 +92,18 @@ class Likelihood:
                 self._thinned.append(np.maximum(finer[:, :-1:2], finer[:, 1::2]))
         best = running_maximum(self._thinned[level], round(half / 2**level))
         return best, self._echoes.step_m * 2**level
+
+
+def _halved(
+    normals: Floats, ranges_m: Floats, turn_rad: float, row_m: float, dimensions: int
+) -> tuple[Floats, Floats]:
+    """The middles of the cells of this size into which cells of twice the size divide."""
+    corners = np.array(list(itertools.product((-0.5, 0.5), repeat=dimensions)))
+    turns_rad = turn_rad * corners[:, 1:]
+    # Shaped (3, corners, cells), since numpy is slow along a short last axis.
+    turned = normals.T[:, None] + turns_rad @ across(normals).T[:, : dimensions - 1]
+    turned /= math.hypot(1, *turns_rad[0])
+    return turned.reshape(3, -1).T, (ranges_m + row_m * corners[:, :1]).ravel()
 
 
 def running_maximum(values: Floats, half: int) -> Floats:

@@ -82,6 +82,8 @@ class Search:
         settled: list[Fit] = []
         while len(self._fits) + len(self._levels) < most and idle < PATIENCE:
             fit = self._among_peaks() or self._among_cells(proposed)
+            if fit is None:
+                break
             floors = self._shadows.floors(fit.arrival.paths_m, [one.arrival for one in self._fits])
             if not self.judge.stands_out(fit, self._left, floors):
                 break
@@ -115,7 +117,7 @@ class Search:
         fit = None if image_m is None else fit_one(layout, self._left, image_m)
         return fit if fit and self._is_echo(fit) else None
 
-    def _among_cells(self, proposed: list[Integers]) -> Fit:
+    def _among_cells(self, proposed: list[Integers]) -> Fit | None:
         cells = self._cells
         totals = self.likelihood_image if cells is self.grid else self._likelihood.totals(cells)
         if self._enclosure.walls:
@@ -125,21 +127,26 @@ class Search:
         beam = BEAM * (self._layout.dimensions - 1) ** 2
         likeliest = np.argpartition(-totals.ravel(), beam)[:beam]
         fit = self._fit_among(np.unique(np.concatenate([likeliest, *proposed])))
-        if cells is not self.grid or len(fit.evidence) > FEW_RECEIVERS or not self._is_echo(fit):
+        is_sparse = cells is self.grid and len(self._layout.receivers_m) <= FEW_RECEIVERS
+        if not (fit and is_sparse and self._is_echo(fit)):
             return fit
         # With few receivers, echoes of several walls can nearly fit one. A true fit is tighter.
         rivals = (
             self._fit_among(_pixels_near(peak)) for peak in islice(peaks(totals.clip(0)), RIVALS)
         )
-        return min([fit, *filter(self._is_echo, rivals)], key=lambda f: np.log(f.variance_m2).sum())
+        echoes = [fit, *(rival for rival in rivals if rival and self._is_echo(rival))]
+        return min(echoes, key=lambda one: np.log(one.variance_m2).sum())
 
-    def _fit_among(self, places: Integers) -> Fit:
+    def _fit_among(self, places: Integers) -> Fit | None:
+        """None if these cells plainly hold only noise."""
         cells = self._cells
         rows, columns = np.divmod(places, len(cells.normals))
+        # Votes that are pooled with a level's copies no longer bound an echo's own magnitudes.
+        least = 0 if self._levels else self.judge.threshold
         start_m = self._likelihood.zoom(
-            cells.normals[columns], rows * cells.row_m, cells, self._enclosure
+            cells.normals[columns], rows * cells.row_m, cells, self._enclosure, least
         )
-        return fit_one(self._layout, self._left, start_m)
+        return None if start_m is None else fit_one(self._layout, self._left, start_m)
 
     def _level_for(self, fit: Fit) -> Fit | None:
         """An echo of the surface or the bottom that stands out more, unless shadows hide those."""
