@@ -18,6 +18,8 @@ from hydrofix.fusion_center.boundaries.layout import Layout
 COLUMNS = 360
 SHAPE = ROWS, COLUMNS
 COLUMN_RAD = 2 * np.pi / COLUMNS
+_AZIMUTHS_RAD = np.arange(COLUMNS) * COLUMN_RAD
+_NORMALS = np.c_[np.cos(_AZIMUTHS_RAD), np.sin(_AZIMUTHS_RAD), np.zeros(COLUMNS)]
 PULSE_REACH = 5
 """A wall's pulse in the network's output is cut off this many pixels from its middle."""
 PULSE_SIGMA = 2.0
@@ -33,9 +35,7 @@ class Grid(Cells):
     """The cells of upright walls, as an image whose columns run anticlockwise from east."""
 
     def __init__(self, layout: Layout, origin_m: Floats, reach_m: float) -> None:
-        azimuth_rad = np.arange(COLUMNS) * COLUMN_RAD
-        normals = np.stack([np.cos(azimuth_rad), np.sin(azimuth_rad), 0 * azimuth_rad], axis=-1)
-        super().__init__(layout, origin_m, reach_m, normals, COLUMN_RAD)
+        super().__init__(layout, origin_m, reach_m, _NORMALS, COLUMN_RAD)
 
     def pixel(self, image_m: Floats) -> tuple[float, float]:
         normal, range_m = self.layout.wall(image_m)
@@ -48,15 +48,13 @@ class Grid(Cells):
         apart_m = self._emitters_m - self._receivers_m
         ranges_m = self._receivers_m + (apart_m + np.sqrt(excess_m2 + apart_m**2)) / 2
         # Each curve is shared between two rows, which keeps its place within a pixel.
-        rows = (ranges_m / self.row_m).clip(-1, ROWS)
+        rows = (ranges_m / self.row_m + 1).astype(np.float32).clip(0, ROWS + 1)
         below = np.floor(rows)
-        cells = (below.astype(np.intp) + 1) * COLUMNS + np.arange(COLUMNS)
-        image = np.bincount(
-            np.ravel([cells, cells + COLUMNS]),
-            np.ravel([below + 1 - rows, rows - below]),
-            (ROWS + 3) * COLUMNS,
-        )
-        return np.asarray(image.reshape(-1, COLUMNS)[1 : ROWS + 1] / paths_m.shape[-1], np.float32)
+        cells = (below.astype(np.intp) * COLUMNS + np.arange(COLUMNS)).ravel()
+        upper, image = (rows - below).ravel(), np.zeros((ROWS + 3) * COLUMNS, np.float32)
+        np.add.at(image, cells, 1 - upper)
+        np.add.at(image, cells + COLUMNS, upper)
+        return image.reshape(-1, COLUMNS)[1 : ROWS + 1] / paths_m.shape[-1]
 
 
 def pulses(pixels: Floats) -> Floats:
@@ -79,11 +77,12 @@ def peaks(estimate: Floats) -> Iterator[Peak]:
     near, vicinity = (np.arange(-reach, reach + 1) for reach in (PULSE_REACH, 2 * PULSE_REACH))
     while True:
         row, column = divmod(int(left.argmax()), COLUMNS)
-        rows = (row + near)[(row + near >= 0) & (row + near < ROWS)]
-        mass = left[np.ix_(rows, (column + near) % COLUMNS)] + 1e-12
+        rows = np.arange(max(row - PULSE_REACH, 0), min(row + PULSE_REACH + 1, ROWS))
+        mass = left[rows[:, None], (column + near) % COLUMNS] + 1e-12
+        mass /= mass.sum()
         yield Peak(
-            float(np.average(rows, weights=mass.sum(axis=1))),
-            float(np.average(column + near, weights=mass.sum(axis=0)) % COLUMNS),
+            float((rows @ mass).sum()),
+            float((column + (mass @ near).sum()) % COLUMNS),
             float(left[row, column]),
         )
-        left[np.ix_((row + vicinity).clip(0, ROWS - 1), (column + vicinity) % COLUMNS)] = 0
+        left[max(row - vicinity[-1], 0) : row + vicinity[-1] + 1, (column + vicinity) % COLUMNS] = 0

@@ -5,17 +5,22 @@ estimating and subtracting here is the same as doing so on the samples, and far 
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.fft
 
-from hydrofix.core.arrays import Booleans, Complexes, Floats
+from hydrofix.core.arrays import Booleans, Complexes, Floats, Integers
 
 STEP = 0.2
 """Between outputs, in pulse widths: fine enough for straight lines between them to do."""
 WEAKEST_SIDELOBE = 1e-3
+BATCH_SAMPLES = 2**18
+"""Short channels are transformed together, which is faster. Long ones would only cost memory."""
+_NEIGHBOURS = np.array([-1.0, 0, 1])
 
 
 class MatchedFilter:
@@ -29,28 +34,37 @@ class MatchedFilter:
         self._size = scipy.fft.next_fast_len(max(samples, len(waveform)) + len(waveform), True)
         spectrum = scipy.fft.rfft(waveform, self._size)
         power, bins = abs(spectrum) ** 2, np.arange(len(spectrum))
-        middle = np.average(bins, weights=power)
-        spread = np.sqrt(np.average((bins - middle) ** 2, weights=power))
+        middle = bins @ power / power.sum()
+        spread = math.sqrt((bins - middle) ** 2 @ power / power.sum())
         span_m = self._size * metres_per_sample
         self.width_m = span_m / (2 * np.pi * spread)
         """The pulse's width: its output's power falls as about exp(−(offset / width)²)."""
         self.outputs = scipy.fft.next_fast_len(math.ceil(span_m / (STEP * self.width_m)))
         self.step_m = span_m / self.outputs
-        self._bins = bins[abs(bins - round(middle)) < self.outputs // 2]
-        self._places = self._bins - round(middle)
-        self._template = spectrum[self._bins].conj().astype(np.complex64)
+        self._middle, reach = round(middle), self.outputs // 2
+        self._band = slice(max(self._middle - reach + 1, 0), self._middle + reach)
+        self._template = spectrum[self._band].conj().astype(np.complex64)
 
-        own = self(waveform)
+        own = self._outputs(spectrum)
         half = np.flatnonzero(abs(own[: self.outputs // 2]) > WEAKEST_SIDELOBE * abs(own[0]))[-1]
         self.kernel = own[np.arange(-half, half + 1)] / own[0]
         self.lobe = half + 1 - int((abs(self.kernel) > 0.3).argmax())
         """How many outputs an arrival's peak may lie after its first strong one."""
 
-    def __call__(self, samples: Floats) -> Complexes:
-        """The last outputs wrap round to before the recording."""
-        spectrum = scipy.fft.rfft(samples.astype(np.float32), self._size)
-        shifted = np.zeros(self.outputs, np.complex64)
-        shifted[self._places] = spectrum[self._bins] * self._template
+    def __call__(self, channels: Sequence[Floats]) -> Iterator[Complexes]:
+        """Each one's outputs, with its mean removed. The last wrap round to before it began."""
+        count = max(BATCH_SAMPLES // self._size, 1)
+        for batch in (channels[at : at + count] for at in range(0, len(channels), count)):
+            padded = np.zeros((len(batch), self._size), np.float32)
+            for row, samples in zip(padded, batch, strict=True):
+                row[: len(samples)] = samples - samples.mean()
+            yield from self._outputs(scipy.fft.rfft(padded))
+
+    def _outputs(self, spectra: Complexes) -> Complexes:
+        band, below = spectra[..., self._band] * self._template, self._middle - self._band.start
+        shifted = np.zeros((*band.shape[:-1], self.outputs), np.complex64)
+        shifted[..., : band.shape[-1] - below] = band[..., below:]
+        shifted[..., self.outputs - below :] = band[..., :below]
         return scipy.fft.ifft(shifted, overwrite_x=True)
 
 
@@ -59,6 +73,11 @@ class Arrival(NamedTuple):
 
     paths_m: Floats
     amplitudes: Complexes
+
+    @property
+    def magnitude(self) -> float:
+        """The mean over the receivers."""
+        return float(abs(self.amplitudes).sum()) / len(self.amplitudes)
 
     @property
     def strengths(self) -> Floats:
@@ -79,16 +98,33 @@ class Echoes:
     def copy(self) -> Self:
         return replace(self, traces=self.traces.copy())
 
-    @property
+    @cached_property
     def spare(self) -> int:
         return len(self.kernel) // 2 + 2
 
+    @cached_property
+    def _lags(self) -> Integers:
+        """Of the kernel's values from its middle, and of the one after them, in outputs."""
+        return np.arange(len(self.kernel) + 1) - len(self.kernel) // 2
+
+    @cached_property
+    def _shapes(self) -> tuple[Complexes, Complexes]:
+        """At those lags: the kernel, and how it changes if it comes one output later."""
+        padded = np.concatenate([[0], self.kernel, [0]])
+        return padded[1:], padded[:-1] - padded[1:]
+
+    @cached_property
+    def _landmarks(self) -> tuple[Floats, Floats, Floats]:
+        """In the flattened traces: each one's path of zero, and its first and last usable place."""
+        receivers, outputs = self.traces.shape
+        starts = outputs * np.arange(receivers, dtype=float)
+        ends = starts + outputs - 1
+        return starts - self.first_m / self.step_m, starts + self.spare, ends - self.spare
+
     def places(self, paths_m: Floats) -> Floats:
         """Where paths (..., receivers) lie in the flattened traces."""
-        receivers, outputs = self.traces.shape
-        along = (paths_m - self.first_m) / self.step_m
-        along = np.minimum(np.maximum(along, self.spare), outputs - self.spare - 1)
-        return np.asarray(along + outputs * np.arange(receivers))
+        zeros, firsts, lasts = self._landmarks
+        return np.asarray(np.minimum(np.maximum(paths_m / self.step_m + zeros, firsts), lasts))
 
     def at(self, paths_m: Floats) -> Complexes:
         places = self.places(paths_m)
@@ -98,20 +134,17 @@ class Echoes:
 
     def kernel_at(self, offsets_m: Floats) -> Complexes:
         """The output at these offsets from an arrival of amplitude 1."""
-        places = np.arange(len(self.kernel)) - len(self.kernel) // 2
-        return np.asarray(np.interp(offsets_m / self.step_m, places, self.kernel, 0, 0))
+        return np.asarray(np.interp(offsets_m / self.step_m, self._lags[:-1], self.kernel, 0, 0))
 
     def power(self, paths_m: Floats) -> Floats:
         return abs(self.at(paths_m)) ** 2
 
     def to_peak_m(self, paths_m: Floats) -> tuple[Floats, Floats]:
         """A Newton step from each path towards its nearest peak, and the power where it stands."""
-        before, power, after = (
-            self.power(np.add.outer(self.step_m * np.arange(-1, 2), paths_m)) + 1e-12
-        )
+        around = self.power(np.add.outer(self.step_m * _NEIGHBOURS, paths_m)) + 1e-12
         # For a Gaussian pulse, the logarithm is a parabola and one step is exact.
-        step_m = np.log(after / before) * self.width_m**2 / (4 * self.step_m)
-        return np.minimum(np.maximum(step_m, -self.width_m), self.width_m), power
+        step_m = np.log(around[2] / around[0]) * (self.width_m**2 / (4 * self.step_m))
+        return np.minimum(np.maximum(step_m, -self.width_m), self.width_m), around[1]
 
     def take_out(self, paths_m: Floats) -> Arrival:
         arrival = Arrival(paths_m, self.at(paths_m))
@@ -158,18 +191,21 @@ class Echoes:
         self.put_back(Arrival(arrival.paths_m, -arrival.amplitudes))
 
     def put_back(self, arrival: Arrival) -> None:
-        places, half = self.places(arrival.paths_m), len(self.kernel) // 2
-        before = places.astype(np.intp)
-        late = arrival.amplitudes * (places - before)
-        cells, flat = before[:, None] + np.arange(-half, half + 1), self.traces.reshape(-1)
-        flat[cells] += np.outer(arrival.amplitudes - late, self.kernel)
-        flat[cells + 1] += np.outer(late, self.kernel)
+        places = self.places(arrival.paths_m)[:, None]
+        before, (kernel, change) = places.astype(np.intp), self._shapes
+        copies = arrival.amplitudes[:, None] * (kernel + (places - before) * change)
+        self.traces.reshape(-1)[before + self._lags] += copies.astype(np.complex64)
 
 
-def noise_power(outputs: Complexes) -> float:
-    """From the median, which a few strong arrivals barely move."""
-    power = abs(outputs.ravel()) ** 2
-    return float(np.partition(power, len(power) // 2)[len(power) // 2] / np.log(2))
+def noise_power(power: Floats) -> float:
+    """From the outputs' median power, which a few strong arrivals barely move."""
+    return float(np.partition(power, power.size // 2, None)[power.size // 2]) / math.log(2)
+
+
+def median(values: Floats) -> Floats:
+    """Along the last axis. On a few values, numpy's own takes ten times as long."""
+    ranked, count = np.sort(values), values.shape[-1]
+    return np.asarray((ranked[..., (count - 1) // 2] + ranked[..., count // 2]) / 2)
 
 
 def peak_offset(before: Floats, peak: Floats, after: Floats) -> Floats:

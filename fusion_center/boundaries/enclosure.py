@@ -6,7 +6,7 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.mirrors import echo_paths_m
-from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes
+from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes, median
 from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
 from hydrofix.fusion_center.boundaries.layout import Layout
 
@@ -29,22 +29,22 @@ class Enclosure:
         self._ranges_m: Floats = np.empty(0)
         self._fits = sorted(fits, key=lambda fit: fit.arrival.paths_m.mean())
         for fit in self._fits:
-            if not (self.walls and self._hides(fit)):
+            normal, range_m = layout.walls(fit.image_m)
+            if not (self.walls and self._hides(normal, range_m)):
                 self.walls.append(fit)
-                self._normals, self._ranges_m = layout.walls(
-                    np.array([f.image_m for f in self.walls])
-                )
+                self._normals = np.concatenate([self._normals, [normal]])
+                self._ranges_m = np.append(self._ranges_m, range_m)
 
     def reach_m(self, normals: Floats) -> Floats:
         """How far from the centre another wall could stand, along each of normals (n, 3)."""
-        facing = normals @ self._normals.T
+        facing = self._normals @ normals.T
         facing[facing < (PARALLEL if len(self.walls) < 2 else 1e-9)] = 1e-9
         room_m = np.maximum(self._ranges_m - self._margin_m, 1e-3)
-        return np.asarray((room_m / facing).min(axis=1, initial=np.inf))
+        return np.asarray((room_m[:, None] / facing).min(axis=0, initial=np.inf))
 
     def without_ghosts(self, levels: list[Fit]) -> list[Fit]:
         """A ghost is faint, and is pieced together from the later echoes of stronger walls."""
-        strengths = [float(np.median(wall.arrival.strengths)) for wall in self.walls]
+        strengths = [float(median(wall.arrival.strengths)) for wall in self.walls]
 
         def is_ghost(wall: Fit, own: float) -> bool:
             stronger = [
@@ -74,10 +74,9 @@ class Enclosure:
         risen_m = (by_level_m(upright_m, level.arrival, layout.direct_m) for level in levels)
         return np.vstack([later_m, *risen_m])
 
-    def _hides(self, fit: Fit) -> bool:
+    def _hides(self, normal: Floats, range_m: Floats) -> bool:
         """An echo of several walls seems to come from a point behind the last one that it met."""
         layout = self._layout
-        normal, range_m = layout.walls(fit.image_m)
         emitters_m, receivers_m = (
             m - layout.centre_m for m in (layout.emitters_m, layout.receivers_m)
         )
@@ -89,7 +88,7 @@ class Enclosure:
         points_m = receivers_m + depths_m[1] / (sum(depths_m) + 1e-12) * towards_m
         counted = self._normals @ normal > (PARALLEL if len(self.walls) < 2 else -2)
         behind_m = (points_m @ self._normals.T - self._ranges_m)[:, counted]
-        return bool(np.median(behind_m.max(axis=1, initial=-np.inf)) > -self._margin_m)
+        return bool(median(behind_m.max(axis=1, initial=-np.inf)) > -self._margin_m)
 
 
 def by_level_m(upright_m: Floats, level: Arrival, direct_m: Floats) -> Floats:

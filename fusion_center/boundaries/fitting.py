@@ -11,7 +11,9 @@ from hydrofix.fusion_center.boundaries.echoes import Arrival, Echoes
 from hydrofix.fusion_center.boundaries.layout import Layout
 
 MAX_ITERATIONS = 12
-FLANKS = np.array([-2.5, -1.2, 1.2, 2.5])
+SETTLED = 0.01
+"""In pulse widths. So small a step ends a fit, and leaves the amplitudes as they were."""
+FLANKS = (-2.5, -1.2, 1.2, 2.5)
 """In pulse widths."""
 LEAST_SLACK = 0.02
 """In pulse widths. No model is exact, and without slack a very loud echo would leave a ghost."""
@@ -69,30 +71,33 @@ def fit_together(
     """
     images, paths = np.array(images_m, float), np.array(paths_m)
     slack, dimensions = slack_m(layout, echoes), layout.dimensions
-    identity = np.eye(len(images))
+    identity, unknowns = np.eye(len(images)), len(images) * dimensions
+    prior, most_m = np.eye(unknowns) / layout.reach_m**2, 0.5 * echoes.width_m
+    strays = (paths - layout.paths_m(images)).T[..., None]
+    amplitudes, alone, information, pull = _measure(echoes, paths)
     for _ in range(MAX_ITERATIONS):
-        _, _, information, pull = _measure(echoes, paths)
-        strays = (paths - layout.paths_m(images)).T[..., None]
         loosened = np.linalg.inv(identity + slack**2 * information)
-        weights, pull = loosened @ information, (loosened @ (pull + information @ strays))[..., 0]
+        weights, pull = loosened @ information, loosened @ (pull + information @ strays)
 
-        slopes = layout.slopes(images).swapaxes(0, 1)
+        # Shaped (receivers, images, unknowns): each path moves with its own image alone.
+        slopes = layout.slopes(images).swapaxes(0, 1)[:, :, None] * identity[..., None]
+        slopes = slopes.reshape(-1, len(images), unknowns)
         slopes[:, :pinned] = 0
-        normal = np.einsum("rki,rkl,rlj->kilj", slopes, weights, slopes).reshape(slopes[0].size, -1)
-        normal += np.eye(len(normal)) / layout.reach_m**2
-        moves = np.linalg.solve(normal, np.einsum("rki,rk->ki", slopes, pull).ravel())
-        changes = np.einsum("rki,ki->rk", slopes, moves.reshape(-1, dimensions))
+        rows = slopes.reshape(-1, unknowns).T
+        normal = rows @ (weights @ slopes).reshape(-1, unknowns) + prior
+        moves = np.linalg.solve(normal, rows @ pull.ravel())
+        changes = slopes @ moves[:, None]
         # A step of more than half a pulse would leave the range of the linear model.
-        caution = np.minimum(1, 0.5 * echoes.width_m / (abs(changes).max(axis=0) + 1e-12))
-        images[:, :dimensions] += caution[:, None] * moves.reshape(-1, dimensions)
-        wanted = slack**2 * (pull - (weights @ changes[..., None])[..., 0]) - strays[..., 0]
-        easing = caution * wanted.clip(-0.5 * echoes.width_m, 0.5 * echoes.width_m)
-        paths, before = layout.paths_m(images) + (strays[..., 0] + easing).T, paths
-        if abs(paths - before).max() < 0.01 * echoes.width_m:
+        caution = most_m / np.maximum(abs(changes).max(axis=0), most_m)
+        images[:, :dimensions] += caution * moves.reshape(-1, dimensions)
+        wanted = slack**2 * (pull - weights @ changes) - strays
+        strays += caution * np.minimum(np.maximum(wanted, -most_m), most_m)
+        paths, before = layout.paths_m(images) + strays[..., 0].T, paths
+        if abs(paths - before).max() < SETTLED * echoes.width_m:
             break
+        amplitudes, alone, information, pull = _measure(echoes, paths)
 
-    amplitudes, alone, information, _ = _measure(echoes, paths)
-    evidence = _evidence(echoes, abs(alone.T) ** 2, paths - layout.paths_m(images), slack)
+    evidence = _evidence(echoes, abs(alone.T) ** 2, strays[..., 0].T, slack)
     # Differences only approximate the kernel's slopes, which can make the information negative.
     sizes, axes = np.linalg.eigh(information)
     variance = (axes**2 / (sizes.clip(0) + (10 * echoes.width_m) ** -2)[:, None]).sum(axis=2)
@@ -105,28 +110,27 @@ def _measure(echoes: Echoes, paths_m: Floats) -> tuple[Complexes, Complexes, Flo
     the amplitudes; the output at each path with only the other arrivals taken out; the Fisher
     information on the paths (arrivals, arrivals); and the log-likelihood's gradient (arrivals, 1).
     """
-    step_m = echoes.step_m
-    nudges_m = np.array([-step_m, 0, step_m, *echoes.width_m * FLANKS])[:, None, None]
-    outputs = echoes.at(paths_m + nudges_m).transpose(0, 2, 1)[..., None]
-    apart_m = paths_m.T[:, :, None] - paths_m.T[:, None]
-    kernels = echoes.kernel_at(apart_m + nudges_m[..., None])
-    (before, output, after), (early, overlap, late) = outputs[:3], kernels[:3]
+    step_m, (arrivals, receivers) = echoes.step_m, paths_m.shape
+    nudges_m = np.array([-step_m, 0, step_m, *(echoes.width_m * flank for flank in FLANKS)])
+    nudged_m = paths_m + nudges_m[:, None, None]
+    outputs = echoes.at(nudged_m).mT[..., None]
+    kernels = echoes.kernel_at(nudged_m.mT[..., None] - paths_m.T[:, None])
+    output, early, overlap, late = outputs[1], kernels[0], kernels[1], kernels[2]
     slope, curve = (late - early) / (2 * step_m), (2 * overlap - early - late) / step_m**2
 
     # A weak prior keeps two arrivals that coincide from cancelling at great strength.
-    prior = 0.2 / ((abs(output) ** 2).mean(axis=(0, 2)) + 1) + 1e-3
-    inverse = np.linalg.inv(overlap + np.diag(prior))
+    prior = 0.2 / ((abs(output) ** 2).sum(axis=0) / receivers + 1) + 1e-3
+    inverse = np.linalg.inv(overlap + prior * np.eye(arrivals))
     amplitudes = inverse @ output
+    left = outputs - kernels @ amplitudes
     # Whatever is unexplained beside an arrival is noise to it, and weakens that receiver's say.
-    unexplained = (abs(outputs[3:] - kernels[3:] @ amplitudes) ** 2).mean(axis=0)
+    unexplained = (abs(left[3:]) ** 2).sum(axis=0) / len(FLANKS)
     noise = np.sqrt(np.maximum(unexplained / 2, 1))
     scaled = amplitudes / noise
     curve -= slope @ inverse @ slope.conj().mT
-    information = 2 * (scaled.conj() * curve * scaled.mT).real
-    rise = ((after - before) / (2 * step_m) - slope @ amplitudes) / noise
-    pull = 2 * (scaled.conj() * rise).real
-    alone = output - overlap @ amplitudes + amplitudes
-    return amplitudes[..., 0], alone[..., 0], (information + information.mT) / 2, pull
+    information = (scaled.conj() * curve * scaled.mT).real
+    pull = (scaled.conj() * (left[2] - left[0])).real / (step_m * noise)
+    return amplitudes[..., 0], (left[1] + amplitudes)[..., 0], information + information.mT, pull
 
 
 def _evidence(echoes: Echoes, power: Floats, strays_m: Floats, slack_m: float) -> Floats:

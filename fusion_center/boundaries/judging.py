@@ -1,13 +1,12 @@
 """Whether a fitted image's echo is real: against noise, clicks, and what other arrivals leak."""
 
-import itertools
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from hydrofix.core.arrays import Booleans, Floats, Integers
-from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, noise_power
+from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, median, noise_power
 from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
 from hydrofix.fusion_center.boundaries.likelihood import running_maximum
 from hydrofix.fusion_center.boundaries.listening import Heard
@@ -28,6 +27,10 @@ LEAKAGE = 0.02
 RESOLUTION = 2
 NEAR_LAGS = np.arange(0, 40, 0.5)
 """In pulse widths."""
+_AROUND = np.arange(-60, 61, 1.5)[:, None]
+"""In pulse widths, where the noise at an echo is measured."""
+_SIDES, _SIGNS = np.array([(1, 1, -1, -1), (1, -1, 1, -1)])[..., None]
+"""A level's image lies above or below, after an odd or an even count of bounces."""
 _MAGNITUDES = np.arange(0, 7, 0.02)
 _RAYLEIGH = _MAGNITUDES * np.exp(-(_MAGNITUDES**2))
 
@@ -58,7 +61,7 @@ class Judge:
         magnitudes = np.minimum(magnitudes, 2.5 * np.sort(magnitudes)[len(magnitudes) // 3])
         # At long range the surface's copy can nearly cancel an echo, so clear ones count alike.
         heard = np.minimum(magnitudes, 2 * LOUD) if self._fades else magnitudes
-        even = heard.mean() ** 2 >= EVENNESS * (heard**2).mean()
+        even = heard.sum() ** 2 >= EVENNESS * len(heard) * (heard @ heard)
         if self._layout.dimensions == 3 and self._layout.moved_m is None:
             # With one more freedom, a ghost can meet other echoes at most receivers, but not all.
             fifth, half = np.percentile(abs(fit.arrival.amplitudes), [15, 50])
@@ -78,15 +81,15 @@ class Judge:
         if self._fades or not self.is_loud(fit):
             return False
         paths_m, amplitudes = fit.arrival
-        before = left.power(paths_m - left.width_m * np.c_[np.arange(0, 12, 0.5)]).mean(axis=0)
+        before = left.power(paths_m - left.width_m * np.arange(0, 12, 0.5)[:, None]).mean(axis=0)
         contrast = np.exp(np.log(abs(amplitudes) / np.sqrt(before + 0.1) + 1e-3).mean())
         shares = np.log(fit.arrival.strengths / self._direct.strengths)
-        scatter = np.median(abs(shares - np.median(shares)))
+        scatter = float(median(abs(shares - median(shares))))
         return bool(contrast < CLARITY ** min(7 / (len(paths_m) - 3), 1) * min(scatter, 0.27))
 
     def is_loud(self, fit: Fit) -> bool:
         """Whether its own echoes off other walls could be heard."""
-        return bool(abs(fit.arrival.amplitudes).mean() > LOUD)
+        return bool(fit.arrival.magnitude > LOUD)
 
     def is_level(self, fit: Fit) -> bool:
         """In two dimensions, whether the surface or the bottom explains it as well as a wall."""
@@ -94,20 +97,13 @@ class Judge:
         if layout.dimensions == 3:
             return False
         apart_m2 = ((layout.emitters_m - layout.receivers_m)[:, :2] ** 2).sum(axis=1)
-        rises_m, weights = (
-            np.sqrt(abs(paths_m**2 - apart_m2)),
-            1 / (fit.variance_m2 + self.slack_m**2),
-        )
-        misfits = []
-        for side, sign in itertools.product((1, -1), repeat=2):  # an odd or even count of bounces
-            offsets_m = side * (layout.receivers_m[:, 2] + sign * layout.emitters_m[:, 2])
-            height_m = np.average(
-                rises_m + offsets_m, weights=weights * (rises_m / paths_m) ** 2 + 1e-12
-            )
-            misfits.append(
-                weights @ (np.sqrt(apart_m2 + (height_m - offsets_m) ** 2) - paths_m) ** 2
-            )
-        return bool(min(misfits) < 2 * weights @ (paths_m - layout.paths_m(fit.image_m)) ** 2 + 4)
+        rises_m = np.sqrt(abs(paths_m**2 - apart_m2))
+        weights = 1 / (fit.variance_m2 + self.slack_m**2)
+        says = weights * (rises_m / paths_m) ** 2 + 1e-12
+        offsets_m = _SIDES * (layout.receivers_m[:, 2] + _SIGNS * layout.emitters_m[:, 2])
+        heights_m = (rises_m + offsets_m) @ says[:, None] / says.sum()
+        misfits = (np.sqrt(apart_m2 + (heights_m - offsets_m) ** 2) - paths_m) ** 2 @ weights
+        return bool(misfits.min() < 2 * weights @ (paths_m - layout.paths_m(fit.image_m)) ** 2 + 4)
 
     def despite_clicks(self, fits: Sequence[Fit], unexplained: Echoes) -> Booleans:
         """Which of them the clicks and clutter in this ping could not have made by lining up."""
@@ -123,7 +119,7 @@ class Judge:
     ) -> Floats:
         """Over the noise, the shadows, the reverberation, and leakage from stronger arrivals."""
         paths_m = fit.arrival.paths_m
-        around = left.at(paths_m + left.width_m * np.c_[np.arange(-60, 61, 1.5)])
+        around = left.power(paths_m + left.width_m * _AROUND)
         noise = np.maximum(floors**2, 0.8 * noise_power(around))
         for other in others:
             apart = abs(paths_m - other.paths_m) / left.width_m
@@ -153,7 +149,7 @@ def ringing(heard: Heard) -> Floats:
     """
     echoes, direct = heard.echoes, heard.direct
     after = echoes.power(direct.paths_m + echoes.width_m * NEAR_LAGS[:, None])
-    shares = np.median((after - 3) / (abs(direct.amplitudes) ** 2 + 1), axis=1).clip(0)
+    shares = median((after - 3) / (abs(direct.amplitudes) ** 2 + 1)).clip(0)
     shares[NEAR_LAGS < 2] = shares[NEAR_LAGS <= 2].max()
     return np.asarray(np.minimum.accumulate(shares))
 

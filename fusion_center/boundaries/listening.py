@@ -16,6 +16,7 @@ from hydrofix.fusion_center.boundaries.echoes import (
     Arrival,
     Echoes,
     MatchedFilter,
+    median,
     noise_power,
     peak_offset,
 )
@@ -110,12 +111,12 @@ def listen(
 
     if known_m is None:
         # A propeller's beats lift the noise a little over the ceiling, at every node alike.
-        heard = strength > (1 if np.median(strength) > ABOVE_BEATS else ABOVE_BEATS)
+        heard = strength > (1 if median(strength) > ABOVE_BEATS else ABOVE_BEATS)
         direct_m = layout.direct_m
     else:
         direct_m, evidence = best_near(echoes, layout.direct_m, slack_m(layout, echoes))
         _check_emit_time(evidence, first_m - zeros_m - layout.direct_m, strength, echoes)
-        heard = evidence > (5 if np.median(evidence) > CLEARLY_HEARD else -np.inf)
+        heard = evidence > (5 if median(evidence) > CLEARLY_HEARD else -np.inf)
     if 2 * heard.sum() < len(heard):
         raise UserError(NOT_HEARD)
     left_out |= dict.fromkeys(ids[~heard].tolist(), "the ping is not in it")
@@ -168,45 +169,43 @@ def _cut(
     span = math.ceil((layout.longest_paths_m(layout.reach_m) - layout.direct_m).max() / step_m)
     traces = np.zeros((len(channels), span + 2 * lead), np.complex64)
     zeros_m, starts_m, first_m, strength = np.empty((4, len(channels)))
-    for row, samples in enumerate(channels):
-        outputs = matched(samples - samples.mean())
-        recorded = outputs[: math.ceil(lengths_m[row] / step_m)]
-        first, strength[row] = _first_strong(recorded, matched, round(not_before_m / step_m))
+    for row, outputs in enumerate(matched(channels)):
+        power = abs(outputs[: math.ceil(lengths_m[row] / step_m)]) ** 2 + 1e-30
+        first, strength[row] = _first_strong(power, matched, round(not_before_m / step_m))
         first_m[row] = first * step_m
         zeros_m[row] = first_m[row] - layout.direct_m[row] if emitted_m is None else emitted_m[row]
         direct = round((zeros_m[row] + layout.direct_m[row]) / step_m)
-        places = np.arange(direct - lead, direct + span + lead)
-        within = (places >= len(recorded) - matched.outputs) & (places < len(recorded))
-        traces[row, within] = outputs[places[within]]
-        starts_m[row] = places[0] * step_m
+        start = direct - lead
+        starts_m[row] = start * step_m
         # Noise is judged where the echoes are, so that reverberation counts as noise.
-        stretch = recorded[max(direct - lead, 0) :][: 2 * span + 2 * lead]
-        floor = abs(recorded).max() ** 2 / DYNAMIC_RANGE
-        traces[row] /= np.sqrt(max(noise_power(stretch if len(stretch) else recorded), floor))
+        stretch = power[max(start, 0) :][: 2 * span + 2 * lead]
+        noise = max(noise_power(stretch if len(stretch) else power), power.max() / DYNAMIC_RANGE)
+        kept = np.arange(max(start, len(power) - len(outputs)), min(direct + span + lead, len(power)))
+        traces[row][kept - start] = outputs.take(kept) * (1 / math.sqrt(noise))
     echoes = Echoes(traces, starts_m - zeros_m, step_m, matched.width_m, matched.kernel)
     return Cut(echoes, zeros_m, first_m, strength)
 
 
-def _first_strong(outputs: Complexes, matched: MatchedFilter, skip: int) -> tuple[float, float]:
-    power = abs(outputs) ** 2 + 1e-30
+def _first_strong(power: Floats, matched: MatchedFilter, skip: int) -> tuple[float, float]:
+    """Its place among the outputs, and the channel's strength. The first `skip` do not count."""
+    ceiling = noise_power(power) * (math.log(len(power) * STEP + 1) + 5)
+    power = power.copy()
     power[:skip] = 1e-30
     greatest = float(power.max())
-    ceiling = noise_power(outputs) * (np.log(len(power) * STEP + 1) + 5)
     place = int((power >= min(greatest, max(STRONG_SHARE * greatest, 1.3 * ceiling))).argmax())
     place += int(power[place : place + matched.lobe + 2].argmax())
-    before, peak, after = np.log(power.take([place - 1, place, place + 1], mode="clip"))
-    offset = peak_offset(before, peak, after)
-    return place + float(np.clip(offset, -0.5, 0.5)), greatest / (ceiling + 1e-30)
+    offset = peak_offset(*np.log(power.take([place - 1, place, place + 1], mode="clip")))
+    return place + min(max(float(offset), -0.5), 0.5), greatest / ceiling
 
 
 def _check_emit_time(evidence: Floats, late_m: Floats, strength: Floats, echoes: Echoes) -> None:
-    loudest = np.median(abs(echoes.traces).max(axis=1) ** 2)
-    if np.median(evidence) > max(4, 0.1 * loudest):
+    loudest = median(abs(echoes.traces).max(axis=1) ** 2)
+    if median(evidence) > max(4, 0.1 * loudest):
         return
-    if np.median(strength) < 1:
+    if median(strength) < 1:
         raise UserError(NOT_HEARD)
     raise UserError(
-        f"The direct arrivals are {np.median(late_m):+.3g} m of sound from where emit_time_s and "
+        f"The direct arrivals are {median(late_m):+.3g} m of sound from where emit_time_s and "
         "the positions put them. Check the waveform, or remove emit_time_s under [ping], to time "
         "each channel by its own."
     )
@@ -214,13 +213,11 @@ def _check_emit_time(evidence: Floats, late_m: Floats, strength: Floats, echoes:
 
 def _check_shape(echoes: Echoes, direct: Arrival) -> None:
     """Another sound than the waveform does not compress to a peak, and leaves a smear around it."""
-    offsets_m = echoes.width_m * np.c_[np.linspace(1, 8, 15)]
-    before, after = (echoes.power(direct.paths_m + side * offsets_m).mean(0) for side in (-1, 1))
-    plateau = np.median(echoes.power(direct.paths_m + 2 * offsets_m), axis=0) / 3
-    smear = (np.maximum(np.minimum(before, after), plateau) - 1.5) / (
-        abs(direct.amplitudes) ** 2 + 1
-    )
-    if np.median(smear) > 0.1:
+    offsets_m = echoes.width_m * np.arange(1, 8.5, 0.5)[:, None]
+    before, after, far = echoes.power(direct.paths_m + np.multiply.outer([-1, 1, 2], offsets_m))
+    beside = np.maximum(np.minimum(before.mean(axis=0), after.mean(axis=0)), median(far.T) / 3)
+    smear = (beside - 1.5) / (abs(direct.amplitudes) ** 2 + 1)
+    if median(smear) > 0.1:
         raise UserError(NOT_HEARD)
 
 
@@ -241,7 +238,7 @@ def _require_length(
     layout: Layout, lengths_m: Floats, zeros_m: Floats, metres_per_sample: float
 ) -> None:
     ends_m = zeros_m + layout.longest_paths_m(layout.max_range_m)
-    if (shortfall_m := np.median(ends_m - lengths_m)) > 0:
+    if (shortfall_m := median(ends_m - lengths_m)) > 0:
         raise UserError(
             f"The recording ends too soon for echoes from {layout.max_range_m:g} m. Lower "
             f"max_range_m, or add at least {math.ceil(shortfall_m / metres_per_sample)} samples."

@@ -155,12 +155,8 @@ class Search:
         return level_above(fit, self._layout, self._left, self._likelihood)
 
     def _is_echo(self, fit: Fit) -> bool:
-        strength = abs(fit.arrival.amplitudes).mean()
-        stronger = [
-            f.arrival
-            for f in (*self._levels, *self._fits)
-            if abs(f.arrival.amplitudes).mean() > strength
-        ]
+        found = (one.arrival for one in (*self._levels, *self._fits))
+        stronger = [one for one in found if one.magnitude > fit.arrival.magnitude]
         floors = self._shadows.floors(fit.arrival.paths_m)
         return self.judge.is_echo(fit, self._left, [self._direct, *stronger], floors)
 
