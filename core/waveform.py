@@ -1,5 +1,10 @@
 """The sound of a ping, at whatever sample rate it is to be played or sought."""
 
+import hashlib
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
 import numpy as np
 
 from hydrofix.core.arrays import Floats
@@ -39,9 +44,21 @@ def original(site: Site, rate_hz: int = NOMINAL_RATE_HZ) -> tuple[Floats, int]:
             return chirp(low_hz, high_hz, ping.duration_s, rate_hz), rate_hz
         case "pulse":
             return pulse(low_hz, high_hz, rate_hz), rate_hz
+    path, digest = site.folder / ping.waveform, None
+    with suppress(OSError):  # which `_decoded` explains
+        if path.is_file():
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").digest()
+    samples, rate_hz = _decoded(path, digest)
+    return samples.copy(), rate_hz
+
+
+@lru_cache(maxsize=1)
+def _decoded(path: Path, _digest: bytes | None) -> tuple[Floats, int]:
+    """Every ping needs it, and it is decoded again only if the file's contents have changed."""
     from hydrofix.core.recordings import open_recording
 
-    recording = open_recording(site.folder / ping.waveform)
+    recording = open_recording(path)
     if recording.duration_s > LONGEST_PING_S:
         raise UserError(
             f"The waveform {recording.path} lasts {recording.duration_s:g} s. "
