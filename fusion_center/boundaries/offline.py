@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,8 +28,18 @@ log = logging.getLogger(__name__)
 MAX_SAMPLES = 2**23
 
 Place = Sequence[float] | None
-Ping = tuple[str, Callable[[Surveyor], Heard]]
-"""Its name, and how to hear it."""
+
+
+class Taken(NamedTuple):
+    """One ping's audio, with a channel for each node."""
+
+    channels: Sequence[Block | None]
+    emit_s: float | None
+    emitter_m: Place
+
+
+Ping = tuple[str, Callable[[], Taken]]
+"""Its name, and how to get its audio."""
 
 
 def find_boundaries(site: Site, samples: ArrayLike, sample_rate: float) -> list[Boundary]:
@@ -38,7 +49,7 @@ def find_boundaries(site: Site, samples: ArrayLike, sample_rate: float) -> list[
     that cannot be told from its mirror image.
     """
     surveyor = Surveyor(site)
-    heard = _hear_array(site, samples, sample_rate, None, surveyor)
+    heard = surveyor.hear(*_from_array(site, samples, sample_rate, None))
     return _naming_faults(surveyor.survey([heard]), site).boundaries
 
 
@@ -50,7 +61,7 @@ def map_boundaries(
     def named() -> Iterator[Ping]:
         for number, ping in enumerate(pings, start=1):
             samples, emitter_m = _unpacked(ping, name := f"Ping {number}")
-            yield name, partial(_hear_array, site, samples, sample_rate, emitter_m)
+            yield name, partial(_from_array, site, samples, sample_rate, emitter_m)
 
     return _mapped(site, named())[0].boundaries
 
@@ -61,7 +72,7 @@ def survey_files(site: Site, inputs: Sequence[Path]) -> Iterator[tuple[Path | No
     whole = all(recording.channels == len(site.nodes) for recording in recordings)
     for group in [[one] for one in recordings] if whole else [recordings]:
         try:
-            survey = surveyor.survey([_hear_files(site, group, None, surveyor)])
+            survey = surveyor.survey([surveyor.hear(*_from_files(site, group, None))])
         except UserError as error:
             raise UserError(f"{group[0].path}: {error}" if whole else error) from None
         yield group[0].path if whole else None, _naming_faults(survey, site)
@@ -70,11 +81,11 @@ def survey_files(site: Site, inputs: Sequence[Path]) -> Iterator[tuple[Path | No
 def map_table(site: Site, path: Path) -> tuple[Survey, int]:
     """One map from a table of pings, and how many of them were used."""
 
-    def hear(file: Path, emitter_m: Place, surveyor: Surveyor) -> Heard:
-        return _hear_files(site, find_recordings([file], site.zone), emitter_m, surveyor)
+    def read(file: Path, emitter_m: Place) -> Taken:
+        return _from_files(site, find_recordings([file], site.zone), emitter_m)
 
     return _mapped(
-        site, ((str(file), partial(hear, file, at_m)) for file, at_m in read_pings(path))
+        site, ((str(file), partial(read, file, at_m)) for file, at_m in read_pings(path))
     )
 
 
@@ -96,13 +107,20 @@ def _mapped(site: Site, pings: Iterable[Ping]) -> tuple[Survey, int]:
 
 
 def _stacks(surveyor: Surveyor, pings: Iterable[Ping]) -> Iterator[list[Heard]]:
-    """A ping that cannot be heard is passed over, unless none can."""
+    """A ping that cannot be heard is passed over, unless none can.
+
+    The rest are all heard with the waveform and the rate of the first that can.
+    """
     held: list[Heard] = []
     stack: list[Heard] = []
     refusals = []
-    for name, hear in pings:
+    first_sound = None
+    for name, read in pings:
         try:
-            stack.append(hear(surveyor))
+            taken = read()
+            sound = first_sound or surveyor.sound_in(taken.channels)
+            stack.append(surveyor.hear(*taken, sound))
+            first_sound = sound
         except UserError as error:
             refusals.append(f"{name}: {error}")
             continue
@@ -131,9 +149,7 @@ def _unpacked(ping: tuple[ArrayLike, ArrayLike], name: str) -> tuple[ArrayLike, 
     )
 
 
-def _hear_array(
-    site: Site, samples: ArrayLike, sample_rate: float, emitter_m: Place, surveyor: Surveyor
-) -> Heard:
+def _from_array(site: Site, samples: ArrayLike, sample_rate: float, emitter_m: Place) -> Taken:
     audio = np.asarray(samples)
     if audio.ndim != 2 or audio.shape[1] != len(site.nodes) or audio.dtype.kind not in "iuf":
         raise UserError(
@@ -145,12 +161,10 @@ def _hear_array(
     _check_length(len(audio), "The recording")
     full_scale = np.iinfo(audio.dtype).max if audio.dtype.kind != "f" else 1
     block = Block(0, int(sample_rate), np.asarray(audio / full_scale, np.float32, order="F"))
-    return surveyor.hear(block.by_channel(), site.required_ping.emit_time_s, emitter_m)
+    return Taken(block.by_channel(), site.required_ping.emit_time_s, emitter_m)
 
 
-def _hear_files(
-    site: Site, recordings: Sequence[Recording], emitter_m: Place, surveyor: Surveyor
-) -> Heard:
+def _from_files(site: Site, recordings: Sequence[Recording], emitter_m: Place) -> Taken:
     channels: dict[str, Block] = {}
     for take in assign_recordings(recordings, site.node_ids):
         if len(take.recordings) > 1:
@@ -163,7 +177,7 @@ def _hear_files(
         site.required_ping.emit_time_s,
     )
     emit_s = None if emit_time_s is None else first_s + emit_time_s
-    return surveyor.hear([channels.get(one) for one in site.node_ids], emit_s, emitter_m)
+    return Taken([channels.get(one) for one in site.node_ids], emit_s, emitter_m)
 
 
 def _read(recording: Recording) -> Block:

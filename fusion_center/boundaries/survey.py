@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import soxr
@@ -65,51 +65,57 @@ class Survey:
         return Outcome(time_s, message, pngs, echoes)
 
 
+class Sound(NamedTuple):
+    """What to listen for."""
+
+    waveform: Floats
+    rate_hz: int
+
+
 class Surveyor:
     def __init__(self, site: Site) -> None:
         self._site, self._unet = site, load_unet(site)
         self._layout = Layout.of(site) if site.required_ping.emitter_m else None
-        self._sound: tuple[Floats, int] | None = None
+        self._learns = site.required_ping.waveform.lower() == LEARNT
+
+    def sound_in(self, channels: Sequence[Block | None]) -> Sound:
+        """The site's waveform, or the one learnt from these channels, at the fastest one's rate."""
+        # A node too slow for the ping then lacks it, and does not spoil it for the rest.
+        rate_hz = max((one.rate_hz for one in channels if one), default=MAX_RATE_HZ)
+        if not self._learns:
+            return Sound(waveform(self._site, rate_hz), rate_hz)
+        from hydrofix.fusion_center.boundaries.direct_pulse import learn_waveform
+
+        samples = [_samples_or_fault(one, rate_hz) for one in channels]
+        require_enough(self._site.node_ids, samples)
+        usable = [one for one in samples if not isinstance(one, str)]
+        return Sound(learn_waveform(usable, rate_hz), rate_hz)
 
     def hear(
         self,
         channels: Sequence[Block | None],
         emit_s: float | None,
         emitter_m: Sequence[float] | None = None,
+        sound: Sound | None = None,
     ) -> Heard:
         """A channel for each node. With no `emit_s`, each is timed by its direct arrival.
 
-        Until the next survey, every ping is heard with the first one's waveform and rate.
+        Pings that are to be surveyed together must be heard with the same `sound`.
         """
         site = self._site
         layout = self._layout if self._layout and emitter_m is None else Layout.of(site, emitter_m)
-        judged = [fault_of(one.samples[:, 0]) or one if one else "missing" for one in channels]
-        # A node too slow for the ping then lacks it, and does not spoil it for the rest.
-        rate_hz = max((one.rate_hz for one in channels if one), default=MAX_RATE_HZ)
-        rate_hz = self._sound[1] if self._sound else rate_hz
-        samples = [one if isinstance(one, str) else _at_rate(one, rate_hz) for one in judged]
-        sound = self._sound[0] if self._sound else self._waveform(samples, rate_hz)
+        pulse, rate_hz = sound or self.sound_in(channels)
+        samples = [_samples_or_fault(one, rate_hz) for one in channels]
         emitted_m = None
-        if emit_s is not None and site.required_ping.waveform.lower() != LEARNT:
+        if emit_s is not None and not self._learns:
             lead_s = [emit_s - one.start_s if one else 0 for one in channels]
             emitted_m = site.sound_speed_mps * np.array(lead_s)
-        heard = listen(
-            layout, site.node_ids, samples, sound, site.sound_speed_mps / rate_hz, emitted_m
+        return listen(
+            layout, site.node_ids, samples, pulse, site.sound_speed_mps / rate_hz, emitted_m
         )
-        self._sound = sound, rate_hz
-        return heard
 
     def survey(self, pings: Sequence[Heard]) -> Survey:
-        self._sound = None
         return survey_heard(pings, self._unet)
-
-    def _waveform(self, samples: Sequence[Floats | str], rate_hz: int) -> Floats:
-        if self._site.required_ping.waveform.lower() != LEARNT:
-            return waveform(self._site, rate_hz)
-        from hydrofix.fusion_center.boundaries.direct_pulse import learn_waveform
-
-        require_enough(self._site.node_ids, samples)
-        return learn_waveform([one for one in samples if not isinstance(one, str)], rate_hz)
 
 
 def survey_heard(pings: Sequence[Heard], unet: UNet) -> Survey:
@@ -122,8 +128,12 @@ def survey_heard(pings: Sequence[Heard], unet: UNet) -> Survey:
     return Survey(*walls_among(fits, heard), search.is_crowded, heard, sage_m, search.grid, named)
 
 
-def _at_rate(channel: Block, rate_hz: int) -> Floats:
+def _samples_or_fault(channel: Block | None, rate_hz: int) -> Floats | str:
+    if not channel:
+        return "missing"
     samples: Floats = channel.samples[:, 0]
+    if fault := fault_of(samples):
+        return fault
     if channel.rate_hz != rate_hz:
         samples = soxr.resample(samples, channel.rate_hz, rate_hz)
     return samples
