@@ -7,7 +7,7 @@ estimating and subtracting here is the same as doing so on the samples, and far 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,6 +66,16 @@ class MatchedFilter:
         shifted[..., : band.shape[-1] - below] = band[..., below:]
         shifted[..., self.outputs - below :] = band[..., :below]
         return scipy.fft.ifft(shifted, overwrite_x=True)
+
+
+def matched_filter(waveform: Floats, samples: int, metres_per_sample: float) -> MatchedFilter:
+    """The last one is kept, since ping after ping is recorded alike."""
+    return _matched_filter(np.asarray(waveform, float).tobytes(), samples, metres_per_sample)
+
+
+@lru_cache(maxsize=1)
+def _matched_filter(waveform: bytes, samples: int, metres_per_sample: float) -> MatchedFilter:
+    return MatchedFilter(np.frombuffer(waveform), samples, metres_per_sample)
 
 
 class Arrival(NamedTuple):

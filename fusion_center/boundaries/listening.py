@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hydrofix.core.arrays import Booleans, Complexes, Floats
+from hydrofix.core.arrays import Booleans, Floats
 from hydrofix.core.errors import UserError
 from hydrofix.core.features import CLIPPING
 from hydrofix.fusion_center.boundaries.direct_checks import Checked, check_directs
@@ -16,6 +16,7 @@ from hydrofix.fusion_center.boundaries.echoes import (
     Arrival,
     Echoes,
     MatchedFilter,
+    matched_filter,
     median,
     noise_power,
     peak_offset,
@@ -26,6 +27,8 @@ from hydrofix.fusion_center.boundaries.layout import MIN_RECEIVERS, Layout
 MAX_OUTPUTS = 2**24
 LEAD_WIDTHS = 20
 """Of each trace, kept before the direct arrival and after the last echo."""
+LEAD_ERRORS = 5
+"""The same again, in the positions' deviations."""
 DYNAMIC_RANGE = 1e6
 STRONG_SHARE = 0.2
 """The direct arrival is the first with this share of the greatest power, not always the largest."""
@@ -46,6 +49,38 @@ class Heard(NamedTuple):
     """The sound speed that is used, over the stated one."""
     speed_error: float = 0
     """As a share, if it was measured."""
+
+
+class Audio(NamedTuple):
+    """The channels that have samples, with time counted in metres of sound."""
+
+    channels: Sequence[Floats]
+    waveform: Floats
+    metres_per_sample: float
+    emitted_m: Floats | None
+    not_before_m: float = 0
+    """Anything earlier is crosstalk."""
+
+    @property
+    def lengths_m(self) -> Floats:
+        return np.array([len(samples) for samples in self.channels]) * self.metres_per_sample
+
+    @property
+    def matched(self) -> MatchedFilter:
+        return matched_filter(self.waveform, max(map(len, self.channels)), self.metres_per_sample)
+
+    @property
+    def sounded_m(self) -> Floats | None:
+        """Where the waveform's first sound left, if that is known."""
+        return None if self.emitted_m is None else self.emitted_m + self.matched.silence_m
+
+    def at_speed(self, ratio: float) -> "Audio":
+        """If sound is that many times as fast."""
+        return self._replace(
+            metres_per_sample=ratio * self.metres_per_sample,
+            emitted_m=None if self.emitted_m is None else ratio * self.emitted_m,
+            not_before_m=ratio * self.not_before_m,
+        )
 
 
 class Cut(NamedTuple):
@@ -72,58 +107,30 @@ def listen(
 
     `emitted_m` is how far into each the ping began, in metres of sound, if that is known.
     """
-    ids = np.array(node_ids)
     left_out = require_enough(node_ids, channels)
     sound = np.array([node_id not in left_out for node_id in node_ids])
+    layout, ids, is_timed = layout.only(sound), np.array(node_ids)[sound], emitted_m is not None
     usable = [samples for samples in channels if not isinstance(samples, str)]
-    matched = MatchedFilter(waveform, max(map(len, usable)), metres_per_sample)
-    if matched.outputs > MAX_OUTPUTS:
-        raise UserError(
-            "The recording is too long to search. Cut it to a few seconds around a ping."
-        )
+    emitted_m = None if emitted_m is None else emitted_m[sound]
+    audio, cut = _first_cut(layout, Audio(usable, waveform, metres_per_sample, emitted_m))
 
-    layout, ids = layout.only(sound), ids[sound]
-    known_m = None if emitted_m is None else emitted_m[sound] + matched.silence_m
-    lengths_m = np.array([len(samples) for samples in usable]) * metres_per_sample
-    _require_length(
-        layout, lengths_m, -layout.direct_m if known_m is None else known_m, metres_per_sample
-    )
-    cut, not_before_m = _cut(layout, matched, usable, lengths_m, known_m), 0.0
-    if known_m is None and np.ptp(cut.first_m) < matched.width_m / 2 < np.ptp(layout.direct_m) / 4:
-        # Only crosstalk from the projector reaches every channel at once. The direct sound follows.
-        crosstalk_m = cut.first_m.max() + 2 * matched.lobe * matched.step_m
-        later = _cut(layout, matched, usable, lengths_m, None, crosstalk_m)
-        if np.ptp(later.zeros_m) < np.ptp(cut.zeros_m) / 2:
-            cut, not_before_m = later, crosstalk_m
     checked = Checked()
     if cut.strength.min() > 2:
-        arrived_m = cut.first_m - (0 if known_m is None else known_m)
-        checked = check_directs(layout, arrived_m, matched.width_m, one_clock=known_m is not None)
-    if checked != Checked():
-        layout = replace(
-            layout, position_error_m=max(layout.position_error_m, checked.position_error_m)
-        )
-        ratio, lengths_m = checked.speed_ratio, lengths_m * checked.speed_ratio
-        matched = MatchedFilter(waveform, max(map(len, usable)), ratio * metres_per_sample)
-        known_m = None if known_m is None else ratio * known_m
-        cut = _cut(layout, matched, usable, lengths_m, known_m, ratio * not_before_m)
-    echoes, zeros_m, first_m, strength = cut
+        arrived_m = cut.first_m - is_timed * cut.zeros_m
+        checked = check_directs(layout, arrived_m, cut.echoes.width_m, one_clock=is_timed)
+    if (rougher_m := checked.position_error_m - layout.position_error_m) > 0:
+        layout = replace(layout, position_error_m=checked.position_error_m)
+    # Positions that are only a little worse than stated fit within the traces' lead as it is.
+    if checked.speed_ratio != 1 or LEAD_ERRORS * rougher_m > LEAD_WIDTHS / 2 * cut.echoes.width_m:
+        audio = audio.at_speed(checked.speed_ratio)
+        cut = _cut(layout, audio)
 
-    if known_m is None:
-        # A propeller's beats lift the noise a little over the ceiling, at every node alike.
-        heard = strength > (1 if median(strength) > ABOVE_BEATS else ABOVE_BEATS)
-        direct_m = layout.direct_m
-    else:
-        direct_m, evidence = best_near(echoes, layout.direct_m, slack_m(layout, echoes))
-        _check_emit_time(evidence, first_m - zeros_m - layout.direct_m, strength, echoes)
-        heard = evidence > (5 if median(evidence) > CLEARLY_HEARD else -np.inf)
-    if 2 * heard.sum() < len(heard):
-        raise UserError(NOT_HEARD)
+    direct_m, heard = _direct_paths(layout, cut, is_timed)
     left_out |= dict.fromkeys(ids[~heard].tolist(), "the ping is not in it")
     _require_enough(heard, left_out)
-    used = layout.only(heard)
+    used, echoes = layout.only(heard), cut.echoes
     used.require_spread()
-    _require_length(layout, lengths_m, zeros_m, metres_per_sample)
+    _require_length(layout, audio, cut.zeros_m)
 
     direct = echoes.take_out(direct_m)
     _check_shape(echoes, direct)
@@ -132,7 +139,7 @@ def listen(
         used,
         replace(echoes, traces=echoes.traces[heard], first_m=echoes.first_m[heard]),
         Arrival(direct.paths_m[heard], direct.amplitudes[heard]),
-        timing_error_m * (known_m is None),
+        timing_error_m * (not is_timed),
         left_out,
         checked.speed_ratio,
         checked.speed_error,
@@ -154,33 +161,66 @@ NOT_HEARD = (
 )
 
 
-def _cut(
-    layout: Layout,
-    matched: MatchedFilter,
-    channels: Sequence[Floats],
-    lengths_m: Floats,
-    emitted_m: Floats | None,
-    not_before_m: float = 0,
-) -> Cut:
-    step_m = matched.step_m
+def _first_cut(layout: Layout, audio: Audio) -> tuple[Audio, Cut]:
+    """By the site as it is stated. The audio comes back with any crosstalk marked."""
+    matched, sounded_m = audio.matched, audio.sounded_m
+    if matched.outputs > MAX_OUTPUTS:
+        raise UserError(
+            "The recording is too long to search. Cut it to a few seconds around a ping."
+        )
+    _require_length(layout, audio, -layout.direct_m if sounded_m is None else sounded_m)
+    cut = _cut(layout, audio)
+    if (
+        sounded_m is None
+        and np.ptp(cut.first_m) < matched.width_m / 2 < np.ptp(layout.direct_m) / 4
+    ):
+        # Only crosstalk from the projector reaches every channel at once. The direct sound follows.
+        after = audio._replace(not_before_m=cut.first_m.max() + 2 * matched.lobe * matched.step_m)
+        later = _cut(layout, after)
+        if np.ptp(later.zeros_m) < np.ptp(cut.zeros_m) / 2:
+            return after, later
+    return audio, cut
+
+
+def _direct_paths(layout: Layout, cut: Cut, is_timed: bool) -> tuple[Floats, Booleans]:
+    """Each channel's, and whether the ping is in that channel."""
+    echoes, zeros_m, first_m, strength = cut
+    if is_timed:
+        direct_m, evidence = best_near(echoes, layout.direct_m, slack_m(layout, echoes))
+        _check_emit_time(evidence, first_m - zeros_m - layout.direct_m, strength, echoes)
+        heard = evidence > (5 if median(evidence) > CLEARLY_HEARD else -np.inf)
+    else:
+        direct_m = layout.direct_m
+        # A propeller's beats lift the noise a little over the ceiling, at every node alike.
+        heard = strength > (1 if median(strength) > ABOVE_BEATS else ABOVE_BEATS)
+    if 2 * heard.sum() < len(heard):
+        raise UserError(NOT_HEARD)
+    return direct_m, heard
+
+
+def _cut(layout: Layout, audio: Audio) -> Cut:
+    matched, lengths_m, sounded_m = audio.matched, audio.lengths_m, audio.sounded_m
+    step_m, channels = matched.step_m, audio.channels
     lead = len(matched.kernel) // 2 + round(
-        (LEAD_WIDTHS * matched.width_m + 5 * layout.position_error_m) / step_m
+        (LEAD_WIDTHS * matched.width_m + LEAD_ERRORS * layout.position_error_m) / step_m
     )
     span = math.ceil((layout.longest_paths_m(layout.reach_m) - layout.direct_m).max() / step_m)
     traces = np.zeros((len(channels), span + 2 * lead), np.complex64)
     zeros_m, starts_m, first_m, strength = np.empty((4, len(channels)))
     for row, outputs in enumerate(matched(channels)):
         power = abs(outputs[: math.ceil(lengths_m[row] / step_m)]) ** 2 + 1e-30
-        first, strength[row] = _first_strong(power, matched, round(not_before_m / step_m))
+        first, strength[row] = _first_strong(power, matched, round(audio.not_before_m / step_m))
         first_m[row] = first * step_m
-        zeros_m[row] = first_m[row] - layout.direct_m[row] if emitted_m is None else emitted_m[row]
+        zeros_m[row] = first_m[row] - layout.direct_m[row] if sounded_m is None else sounded_m[row]
         direct = round((zeros_m[row] + layout.direct_m[row]) / step_m)
         start = direct - lead
         starts_m[row] = start * step_m
         # Noise is judged where the echoes are, so that reverberation counts as noise.
         stretch = power[max(start, 0) :][: 2 * span + 2 * lead]
         noise = max(noise_power(stretch if len(stretch) else power), power.max() / DYNAMIC_RANGE)
-        kept = np.arange(max(start, len(power) - len(outputs)), min(direct + span + lead, len(power)))
+        kept = np.arange(
+            max(start, len(power) - len(outputs)), min(direct + span + lead, len(power))
+        )
         traces[row][kept - start] = outputs.take(kept) * (1 / math.sqrt(noise))
     echoes = Echoes(traces, starts_m - zeros_m, step_m, matched.width_m, matched.kernel)
     return Cut(echoes, zeros_m, first_m, strength)
@@ -234,14 +274,12 @@ def fault_of(samples: Floats) -> str | None:
     return "clipped" if railed or (repeats > 4 and len(np.unique(samples)) > 500) else None
 
 
-def _require_length(
-    layout: Layout, lengths_m: Floats, zeros_m: Floats, metres_per_sample: float
-) -> None:
+def _require_length(layout: Layout, audio: Audio, zeros_m: Floats) -> None:
     ends_m = zeros_m + layout.longest_paths_m(layout.max_range_m)
-    if (shortfall_m := median(ends_m - lengths_m)) > 0:
+    if (shortfall := median(ends_m - audio.lengths_m) / audio.metres_per_sample) > 0:
         raise UserError(
             f"The recording ends too soon for echoes from {layout.max_range_m:g} m. Lower "
-            f"max_range_m, or add at least {math.ceil(shortfall_m / metres_per_sample)} samples."
+            f"max_range_m, or add at least {math.ceil(shortfall)} samples."
         )
 
 
