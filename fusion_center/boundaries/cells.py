@@ -46,19 +46,20 @@ class Cells:
         """About how much the path varies within one cell."""
         return 2 * self.row_m + self.layout.lever_m * self.turn_rad * 0.7
 
-    def places(self, echoes: Echoes, step_m: float) -> Integers:
+    def places(self, echoes: Echoes, step_m: float, length: int) -> Integers:
         """How many steps along its trace each cell's echo lies: (channels, rows, columns)."""
         if self._places is None:
-            self._places = np.empty((len(echoes.traces), ROWS, len(self.normals)), np.int32)
+            channels, columns = self._receivers_m.shape
+            self._places = np.empty((channels, ROWS, columns), np.min_scalar_type(length))
             # A path's square is a quadratic in the range: 4 (ρ − n·e) (ρ − n·r) + |e − r|².
             powers = (self.ranges_m ** np.arange(3) / step_m**2).astype(np.float32)
-            factors = np.full((len(echoes.traces), 3, len(self.normals)), 4, np.float32)
+            factors = np.full((channels, 3, columns), 4, np.float32)
             factors[:, 0] *= self._emitters_m * self._receivers_m
             factors[:, 0] += self.layout.direct_m[:, None] ** 2
             factors[:, 1] *= -self._emitters_m - self._receivers_m
             firsts = ((echoes.first_m - echoes.step_m / 2) / step_m).astype(np.float32)
             for places, own, first in zip(self._places, factors, firsts, strict=True):
                 steps = powers @ own
-                np.sqrt(np.abs(steps, out=steps), out=steps)
-                places[:] = np.subtract(steps, first, out=steps)
+                steps.clip(max(first + 0.5, 0) ** 2, (first + length - 0.5) ** 2, out=steps)
+                places[:] = np.subtract(np.sqrt(steps, out=steps), first, out=steps)
         return self._places

@@ -78,7 +78,7 @@ def _describe(heard: Heard, blur_m2: float, fit: Fit, rival_m: Floats) -> Bounda
     )
     paths_m = layout.paths_m(fit.image_m)[:, None]
     levers_m2 = (to_receiver_m * emitters_m + to_emitter_m * receivers_m) @ along.T
-    slopes = 2 * np.c_[to_emitter_m + to_receiver_m, -levers_m2] / paths_m
+    slopes = 2 * np.hstack([to_emitter_m + to_receiver_m, -levers_m2]) / paths_m
     weights = (fit.variance_m2 + slack_m(layout, heard.echoes) ** 2) ** -0.5
     weighted = slopes * weights[:, None]
     # The prior keeps a turn that the echoes cannot see from being taken as known.

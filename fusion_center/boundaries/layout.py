@@ -92,7 +92,7 @@ class Layout:
 
     @cached_property
     def axes(self) -> tuple[Floats, Floats]:
-        """How far the receivers spread along each principal axis, the widest first, and the axes."""
+        """The receivers' spread along each principal axis, the widest first, and those axes."""
         flat_m = self.receivers_m[:, : self.dimensions]
         _, spreads_m, axes = np.linalg.svd(flat_m - flat_m.mean(axis=0), full_matrices=False)
         return spreads_m, axes

@@ -26,7 +26,7 @@ def level_above(rival: Fit, layout: Layout, echoes: Echoes, likelihood: Likeliho
 
     rises_m = np.arange(-2 * layout.reach_m, 2 * layout.reach_m, echoes.width_m / 2)
     votes = likelihood.votes(layout.paths_m(images_m(rises_m)), 0).sum(axis=1)
-    if votes.max() < HOPEFUL * likelihood.votes(rival.arrival.paths_m, 0).sum():
+    if votes.max() < HOPEFUL * likelihood.votes(rival.arrival.paths_m[None], 0).sum():
         return None
     near_m = images_m(rises_m[votes.argmax()] + echoes.width_m * np.linspace(-0.5, 0.5, 21))
     image_m = near_m[abs(echoes.at(layout.paths_m(near_m))).sum(axis=1).argmax()]

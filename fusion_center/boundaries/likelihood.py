@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from hydrofix.core.arrays import Floats
+from hydrofix.core.arrays import Floats, Integers
 from hydrofix.fusion_center.boundaries.cells import Cells
 from hydrofix.fusion_center.boundaries.echoes import Echoes
 from hydrofix.fusion_center.boundaries.enclosure import Enclosure
@@ -41,17 +41,20 @@ class Likelihood:
         """For paths (walls, channels), each channel's best within the span and the slack."""
         best, step_m = self._best_within(span_m)
         channels, length = best.shape
-        along = (paths_m - (self._echoes.first_m - self._echoes.step_m / 2)) * (1 / step_m)
-        places = along.clip(0, length - 1).astype(np.intp) + length * np.arange(channels)
-        return np.asarray(best.take(places.T).T)
+        along = paths_m.T - (self._echoes.first_m - self._echoes.step_m / 2)[:, None]
+        along *= 1 / step_m
+        places = along.clip(0, length - 1.0, out=along).astype(np.intp)
+        places += length * np.arange(channels)[:, None]
+        return np.asarray(best.take(places, mode="wrap").T)
 
     def totals(self, cells: Cells) -> Floats:
         """Zero where there is only noise, and about in its standard deviations."""
         best, step_m = self._best_within(cells.span_m)
         usual = np.sort(best[:, :: 8 if best.shape[1] > 400 else 1])
         total = np.full(cells.possible.shape, -usual[:, usual.shape[1] // 2].sum(), np.float32)
-        for votes, places in zip(best, cells.places(self._echoes, step_m), strict=True):
-            total += votes.take(places, mode="clip")
+        places = cells.places(self._echoes, step_m, best.shape[1])
+        for votes, own in zip(best, places, strict=True):
+            total += votes.take(own.astype(np.intp), mode="wrap")  # the fastest mode: none wraps
         total *= 2.5 / len(best) ** 0.5
         return np.asarray(total * cells.possible)
 
@@ -79,7 +82,7 @@ class Likelihood:
                 return None
             if last:
                 return np.asarray(images_m[totals.argmax()])
-            kept = np.argpartition(-totals, min(BEAM, len(totals) - 1))[:BEAM]
+            kept = greatest(totals, BEAM)
             normals, ranges_m = normals[kept], ranges_m[kept]
 
     def _best_within(self, span_m: float) -> tuple[Floats, float]:
@@ -92,6 +95,11 @@ class Likelihood:
                 self._thinned.append(np.maximum(finer[:, :-1:2], finer[:, 1::2]))
         best = running_maximum(self._thinned[level], round(half / 2**level))
         return best, self._echoes.step_m * 2**level
+
+
+def greatest(values: Floats, count: int) -> Integers:
+    """The places of up to `count` of the greatest values, in no order."""
+    return np.argpartition(-values, min(count, len(values) - 1))[:count]
 
 
 def _halved(
@@ -108,6 +116,8 @@ def _halved(
 
 def running_maximum(values: Floats, half: int) -> Floats:
     """Of values ≥ 0, over ±half along the last axis. Doubling is five times as fast as scipy."""
+    if not half:
+        return values
     hush = np.zeros((*values.shape[:-1], half), values.dtype)
     best, width = np.concatenate([hush, values, hush], axis=-1), 1
     while width <= 2 * half:

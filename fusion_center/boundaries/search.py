@@ -13,7 +13,7 @@ from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import Fit, fit_one, fit_together
 from hydrofix.fusion_center.boundaries.judging import Judge
 from hydrofix.fusion_center.boundaries.levels import folded, level_above
-from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood
+from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood, greatest
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.shadows import Shadows
 from hydrofix.fusion_center.boundaries.tangents import best_tangent
@@ -23,6 +23,8 @@ PATIENCE = 5
 """How many pieces of clutter in a row end the search."""
 FEW_RECEIVERS = 6
 RIVALS = 6
+CONTENDING = 0.5
+"""A cell with less than this share of the likeliest one's total is not zoomed in on."""
 
 
 class Search:
@@ -125,7 +127,9 @@ class Search:
                 cells.ranges_m < self._enclosure.reach_m(cells.normals) + cells.row_m / 2
             )
         beam = BEAM * (self._layout.dimensions - 1) ** 2
-        likeliest = np.argpartition(-totals.ravel(), beam)[:beam]
+        best = totals.max()
+        contending = np.flatnonzero(totals >= min(CONTENDING * best, best))
+        likeliest = contending[greatest(totals.take(contending), beam)]
         fit = self._fit_among(np.unique(np.concatenate([likeliest, *proposed])))
         is_sparse = cells is self.grid and len(self._layout.receivers_m) <= FEW_RECEIVERS
         if not (fit and is_sparse and self._is_echo(fit)):
@@ -184,6 +188,6 @@ class Search:
 
 def _pixels_near(peak: Peak) -> Integers:
     """As places in a flattened image."""
-    rows = (round(peak.row) + np.arange(-2, 3)).clip(0, ROWS - 1)
+    rows = np.arange(max(round(peak.row) - 2, 0), min(round(peak.row) + 3, ROWS))
     columns = (round(peak.column) + np.arange(-7, 8)) % COLUMNS
     return np.ravel(rows[:, None] * COLUMNS + columns)
