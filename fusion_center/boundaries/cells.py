@@ -20,7 +20,7 @@ class Cells:
     ) -> None:
         self.layout, self.origin_m, self.reach_m = layout, origin_m, reach_m
         self.normals, self.turn_rad, self.row_m = normals, turn_rad, reach_m / (ROWS - 1)
-        self.ranges_m = self.row_m * np.arange(ROWS)[:, None]
+        self.ranges_m = (self.row_m * np.arange(ROWS)[:, None]).astype(np.float32)
         self._emitters_m = (layout.emitters_m - origin_m) @ normals.T
         self._receivers_m = (layout.receivers_m - origin_m) @ normals.T
         self._places: Integers | None = None
@@ -39,7 +39,11 @@ class Cells:
     def possible(self) -> Booleans:
         """The walls that have every instrument on one side."""
         outermost_m = np.maximum(self._emitters_m, self._receivers_m).max(axis=0)
-        return np.asarray(self.ranges_m > outermost_m - self.row_m / 2)
+        return ~self.within(outermost_m - self.row_m / 2)
+
+    def within(self, ranges_m: Floats) -> Booleans:
+        """The cells that are nearer than a range, given for each normal."""
+        return np.asarray(self.ranges_m < ranges_m.astype(np.float32))
 
     @property
     def span_m(self) -> float:

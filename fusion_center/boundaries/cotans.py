@@ -54,7 +54,7 @@ class Grid(Cells):
         upper, image = (rows - below).ravel(), np.zeros((ROWS + 3) * COLUMNS, np.float32)
         np.add.at(image, cells, 1 - upper)
         np.add.at(image, cells + COLUMNS, upper)
-        return image.reshape(-1, COLUMNS)[1 : ROWS + 1] / paths_m.shape[-1]
+        return np.asarray(image.reshape(-1, COLUMNS)[1 : ROWS + 1] / paths_m.shape[-1])
 
 
 def pulses(pixels: Floats) -> Floats:

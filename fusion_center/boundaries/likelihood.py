@@ -45,7 +45,7 @@ class Likelihood:
         along *= 1 / step_m
         places = along.clip(0, length - 1.0, out=along).astype(np.intp)
         places += length * np.arange(channels)[:, None]
-        return np.asarray(best.take(places, mode="wrap").T)
+        return np.asarray(best.take(places, mode="clip").T)
 
     def totals(self, cells: Cells) -> Floats:
         """Zero where there is only noise, and about in its standard deviations."""

@@ -63,7 +63,7 @@ class Audio(NamedTuple):
 
     @property
     def lengths_m(self) -> Floats:
-        return np.array([len(samples) for samples in self.channels]) * self.metres_per_sample
+        return np.array([len(samples) * self.metres_per_sample for samples in self.channels])
 
     @property
     def matched(self) -> MatchedFilter:
@@ -239,7 +239,7 @@ def _first_strong(power: Floats, matched: MatchedFilter, skip: int) -> tuple[flo
 
 
 def _check_emit_time(evidence: Floats, late_m: Floats, strength: Floats, echoes: Echoes) -> None:
-    loudest = median(abs(echoes.traces).max(axis=1) ** 2)
+    loudest = float(median(abs(echoes.traces).max(axis=1) ** 2))
     if median(evidence) > max(4, 0.1 * loudest):
         return
     if median(strength) < 1:

@@ -123,9 +123,8 @@ class Search:
         cells = self._cells
         totals = self.likelihood_image if cells is self.grid else self._likelihood.totals(cells)
         if self._enclosure.walls:
-            totals = totals * (
-                cells.ranges_m < self._enclosure.reach_m(cells.normals) + cells.row_m / 2
-            )
+            reach_m = self._enclosure.reach_m(cells.normals) + cells.row_m / 2
+            totals = totals * cells.within(reach_m)
         beam = BEAM * (self._layout.dimensions - 1) ** 2
         best = totals.max()
         contending = np.flatnonzero(totals >= min(CONTENDING * best, best))

@@ -4,15 +4,17 @@ import itertools
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import maximum_filter1d
 
 import paper
 import scene
-from hydrofix.core.waveform import chirp
+from hydrofix.core.waveform import chirp, original
 from hydrofix.fusion_center.boundaries.cotans import peaks, pulses
-from hydrofix.fusion_center.boundaries.likelihood import running_maximum
+from hydrofix.fusion_center.boundaries.echoes import BATCH_SAMPLES, MatchedFilter, median
+from hydrofix.fusion_center.boundaries.likelihood import Likelihood, running_maximum
 from hydrofix.fusion_center.boundaries.listening import listen
 from hydrofix.fusion_center.boundaries.sage import sage
 from hydrofix.fusion_center.boundaries.search import Search
@@ -92,3 +94,32 @@ def test_the_papers_pipeline_alone_finds_walls_at_its_own_snr():
         found = paper.u_cotans(unet, heard, paper.sage_paths_m(heard))
         errors_m += list(np.sort([peak[0] for peak in found]) - np.sort(one.ranges_m))
     assert np.median(np.abs(errors_m)) < 0.05
+
+
+@given(st.integers(1, 12))
+def test_the_median_is_numpys(count):
+    values = np.random.default_rng(count).random((3, count))
+    assert median(values) == pytest.approx(np.median(values, axis=-1))
+
+
+def test_channels_are_filtered_alike_alone_and_in_batches():
+    longest = BATCH_SAMPLES // 3
+    rng, matched = np.random.default_rng(0), MatchedFilter(scene.WAVEFORM, longest, 1)
+    channels = [number + rng.standard_normal(longest - 100 * number) for number in range(5)]
+    alone = [next(matched([samples])) for samples in channels]
+    np.testing.assert_allclose(list(matched(channels)), alone, atol=1e-3)
+
+
+def test_the_bound_on_the_zoom_loses_no_faint_wall(monkeypatch):
+    pings = [paper.hear(drawn(seed, snr_db=7)) for seed in range(20)]
+    bounded = [len(Search(heard).run([])) for heard in pings]
+    zoom = Likelihood.zoom
+    monkeypatch.setattr(Likelihood, "zoom", lambda *given: zoom(*given[:-1], least=0))
+    assert bounded == [len(Search(heard).run([])) for heard in pings]
+
+
+def test_a_waveform_file_is_read_again_when_it_changes(tmp_path):
+    site = drawn(0).site(tmp_path)
+    before = original(site)[0]
+    soundfile.write(tmp_path / "pulse.wav", -before, scene.RATE_HZ, "FLOAT")
+    assert (original(site)[0] == -before).all()
