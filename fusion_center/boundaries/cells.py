@@ -20,7 +20,7 @@ class Cells:
     ) -> None:
         self.layout, self.origin_m, self.reach_m = layout, origin_m, reach_m
         self.normals, self.turn_rad, self.row_m = normals, turn_rad, reach_m / (ROWS - 1)
-        self.ranges_m = self.row_m * np.arange(ROWS)[:, None]
+        self.ranges_m = (self.row_m * np.arange(ROWS)[:, None]).astype(np.float32)
         self._emitters_m = (layout.emitters_m - origin_m) @ normals.T
         self._receivers_m = (layout.receivers_m - origin_m) @ normals.T
         self._places: Integers | None = None
@@ -39,7 +39,11 @@ class Cells:
     def possible(self) -> Booleans:
         """The walls that have every instrument on one side."""
         outermost_m = np.maximum(self._emitters_m, self._receivers_m).max(axis=0)
-        return np.asarray(self.ranges_m > outermost_m - self.row_m / 2)
+        return ~self.within(outermost_m - self.row_m / 2)
+
+    def within(self, ranges_m: Floats) -> Booleans:
+        """The cells that are nearer than a range, given for each normal."""
+        return np.asarray(self.ranges_m < ranges_m.astype(np.float32))
 
     @property
     def span_m(self) -> float:
@@ -47,21 +51,19 @@ class Cells:
         return 2 * self.row_m + self.layout.lever_m * self.turn_rad * 0.7
 
     def places(self, echoes: Echoes, step_m: float, length: int) -> Integers:
-        """Where each cell's echo lies in flattened traces: (channels, rows, columns)."""
+        """How many steps along its trace each cell's echo lies: (channels, rows, columns)."""
         if self._places is None:
-            self._places = np.empty((len(echoes.traces), ROWS, len(self.normals)), np.int32)
-            ranges_m = self.ranges_m.astype(np.float32)
-            pairs = zip(
-                self._emitters_m.astype(np.float32),
-                self._receivers_m.astype(np.float32),
-                strict=True,
-            )
-            for row, (emitter_m, receiver_m) in enumerate(pairs):
-                if row == 0 or self.layout.moved_m is not None:
-                    from_emitter = (ranges_m - emitter_m) * np.float32(4 / step_m**2)
-                excess = np.maximum(from_emitter * (ranges_m - receiver_m), 0)
-                place = np.sqrt(excess + float(self.layout.direct_m[row] / step_m) ** 2)
-                place -= float((echoes.first_m[row] - echoes.step_m / 2) / step_m)
-                self._places[row] = np.minimum(place, length - 1, out=place)
-                self._places[row] += row * length
+            channels, columns = self._receivers_m.shape
+            self._places = np.empty((channels, ROWS, columns), np.min_scalar_type(length))
+            # A path's square is a quadratic in the range: 4 (ρ − n·e) (ρ − n·r) + |e − r|².
+            powers = (self.ranges_m ** np.arange(3) / step_m**2).astype(np.float32)
+            factors = np.full((channels, 3, columns), 4, np.float32)
+            factors[:, 0] *= self._emitters_m * self._receivers_m
+            factors[:, 0] += self.layout.direct_m[:, None] ** 2
+            factors[:, 1] *= -self._emitters_m - self._receivers_m
+            firsts = ((echoes.first_m - echoes.step_m / 2) / step_m).astype(np.float32)
+            for places, own, first in zip(self._places, factors, firsts, strict=True):
+                steps = powers @ own
+                steps.clip(max(first + 0.5, 0) ** 2, (first + length - 0.5) ** 2, out=steps)
+                places[:] = np.subtract(np.sqrt(steps, out=steps), first, out=steps)
         return self._places

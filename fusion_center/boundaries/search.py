@@ -13,7 +13,7 @@ from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import Fit, fit_one, fit_together
 from hydrofix.fusion_center.boundaries.judging import Judge
 from hydrofix.fusion_center.boundaries.levels import folded, level_above
-from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood
+from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood, greatest
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.shadows import Shadows
 from hydrofix.fusion_center.boundaries.tangents import best_tangent
@@ -23,6 +23,8 @@ PATIENCE = 5
 """How many pieces of clutter in a row end the search."""
 FEW_RECEIVERS = 6
 RIVALS = 6
+CONTENDING = 0.5
+"""A cell with less than this share of the likeliest one's total is not zoomed in on."""
 
 
 class Search:
@@ -82,6 +84,8 @@ class Search:
         settled: list[Fit] = []
         while len(self._fits) + len(self._levels) < most and idle < PATIENCE:
             fit = self._among_peaks() or self._among_cells(proposed)
+            if fit is None:
+                break
             floors = self._shadows.floors(fit.arrival.paths_m, [one.arrival for one in self._fits])
             if not self.judge.stands_out(fit, self._left, floors):
                 break
@@ -115,31 +119,37 @@ class Search:
         fit = None if image_m is None else fit_one(layout, self._left, image_m)
         return fit if fit and self._is_echo(fit) else None
 
-    def _among_cells(self, proposed: list[Integers]) -> Fit:
+    def _among_cells(self, proposed: list[Integers]) -> Fit | None:
         cells = self._cells
         totals = self.likelihood_image if cells is self.grid else self._likelihood.totals(cells)
         if self._enclosure.walls:
-            totals = totals * (
-                cells.ranges_m < self._enclosure.reach_m(cells.normals) + cells.row_m / 2
-            )
+            reach_m = self._enclosure.reach_m(cells.normals) + cells.row_m / 2
+            totals = totals * cells.within(reach_m)
         beam = BEAM * (self._layout.dimensions - 1) ** 2
-        likeliest = np.argpartition(-totals.ravel(), beam)[:beam]
+        best = totals.max()
+        contending = np.flatnonzero(totals >= min(CONTENDING * best, best))
+        likeliest = contending[greatest(totals.take(contending), beam)]
         fit = self._fit_among(np.unique(np.concatenate([likeliest, *proposed])))
-        if cells is not self.grid or len(fit.evidence) > FEW_RECEIVERS or not self._is_echo(fit):
+        is_sparse = cells is self.grid and len(self._layout.receivers_m) <= FEW_RECEIVERS
+        if not (fit and is_sparse and self._is_echo(fit)):
             return fit
         # With few receivers, echoes of several walls can nearly fit one. A true fit is tighter.
         rivals = (
             self._fit_among(_pixels_near(peak)) for peak in islice(peaks(totals.clip(0)), RIVALS)
         )
-        return min([fit, *filter(self._is_echo, rivals)], key=lambda f: np.log(f.variance_m2).sum())
+        echoes = [fit, *(rival for rival in rivals if rival and self._is_echo(rival))]
+        return min(echoes, key=lambda one: np.log(one.variance_m2).sum())
 
-    def _fit_among(self, places: Integers) -> Fit:
+    def _fit_among(self, places: Integers) -> Fit | None:
+        """None if these cells plainly hold only noise."""
         cells = self._cells
         rows, columns = np.divmod(places, len(cells.normals))
+        # Votes that are pooled with a level's copies no longer bound an echo's own magnitudes.
+        least = 0 if self._levels else self.judge.threshold
         start_m = self._likelihood.zoom(
-            cells.normals[columns], rows * cells.row_m, cells, self._enclosure
+            cells.normals[columns], rows * cells.row_m, cells, self._enclosure, least
         )
-        return fit_one(self._layout, self._left, start_m)
+        return None if start_m is None else fit_one(self._layout, self._left, start_m)
 
     def _level_for(self, fit: Fit) -> Fit | None:
         """An echo of the surface or the bottom that stands out more, unless shadows hide those."""
@@ -148,12 +158,8 @@ class Search:
         return level_above(fit, self._layout, self._left, self._likelihood)
 
     def _is_echo(self, fit: Fit) -> bool:
-        strength = abs(fit.arrival.amplitudes).mean()
-        stronger = [
-            f.arrival
-            for f in (*self._levels, *self._fits)
-            if abs(f.arrival.amplitudes).mean() > strength
-        ]
+        found = (one.arrival for one in (*self._levels, *self._fits))
+        stronger = [one for one in found if one.magnitude > fit.arrival.magnitude]
         floors = self._shadows.floors(fit.arrival.paths_m)
         return self.judge.is_echo(fit, self._left, [self._direct, *stronger], floors)
 
@@ -181,6 +187,6 @@ class Search:
 
 def _pixels_near(peak: Peak) -> Integers:
     """As places in a flattened image."""
-    rows = (round(peak.row) + np.arange(-2, 3)).clip(0, ROWS - 1)
+    rows = np.arange(max(round(peak.row) - 2, 0), min(round(peak.row) + 3, ROWS))
     columns = (round(peak.column) + np.arange(-7, 8)) % COLUMNS
     return np.ravel(rows[:, None] * COLUMNS + columns)
