@@ -2,9 +2,9 @@
 
 from hydrofix.core.frames import FRAMES_PER_SECOND, RECORD_BYTES
 from hydrofix.core.site import Site
+from hydrofix.core.times import DAY_S
 from hydrofix.core.waveform import window_s
 
-DAY_S = 86_400
 MONTH_DAYS = 30
 USUAL_RATE_HZ = 48_000
 

@@ -1,6 +1,6 @@
 """Both ends of the fusion center's feed, which asks for the console's token where that would."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import zmq
 
@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from zmq.auth.thread import ThreadAuthenticator
 
 USER = "hydrofix"
+
+Message = dict[str, Any]
+"""One of the feed's messages, parsed."""
 
 
 def feed_token(site: Site) -> str | None:

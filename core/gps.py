@@ -16,9 +16,8 @@ import pynmea2
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
-from hydrofix.core.times import unix_time
+from hydrofix.core.times import DAY_S, unix_time
 
-DAY_S = 86_400
 LONGEST_LAG_S = 60
 """By which one instrument's sentences may trail another's in the same log."""
 

@@ -9,6 +9,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+DAY_S = 86_400
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_UNIX_S = 1e11  # the year 5138, or 1973 if the number is in milliseconds
 

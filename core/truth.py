@@ -12,9 +12,9 @@ import numpy as np
 
 from hydrofix.core.arrays import Booleans, Floats
 from hydrofix.core.errors import UserError
-from hydrofix.core.gps import DAY_S, read_gpx, read_nmea
+from hydrofix.core.gps import read_gpx, read_nmea
 from hydrofix.core.table_kinds import read_truth_table
-from hydrofix.core.times import format_time, parse_time
+from hydrofix.core.times import DAY_S, format_time, parse_time
 
 log = logging.getLogger(__name__)
 

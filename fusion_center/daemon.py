@@ -1,5 +1,6 @@
 """The fusion center's process: the sockets, the store and the loop around `Center`."""
 
+import gc
 import json
 import logging
 import resource
@@ -92,6 +93,7 @@ class FusionDaemon:
         """Until the user interrupts."""
         poller, watchdog, was_idle = zmq.Poller(), Watchdog(), True
         sys.setswitchinterval(0.001)  # so that the writer's thread gives way to a fix
+        gc.freeze()  # or a full collection would walk every module, and hold one up
         for socket in filter(None, [self._gate.socket, self._ticks]):
             poller.register(socket, zmq.POLLIN)
         began_s = reported_s = turned_s = time.monotonic()
@@ -228,11 +230,11 @@ class FusionDaemon:
 def _tracker_of(site: Site) -> Tracker | None:
     try:
         return Tracker(site)
-    except NoModelError:
+    except NoModelError as error:
         if len(site.nodes) > MAX_NODES:
             log.info("A tracker takes up to %d nodes, so these are only stored.", MAX_NODES)
             return None
         if site.ping is None:
             raise
-        log.info("This site has no tracker, so only pings are served. `hydrofix train` makes one.")
+        log.warning("Only pings are served, and no vessel is tracked. %s", error)
         return None

@@ -7,11 +7,10 @@ import time
 from collections import Counter
 
 from hydrofix.core.site import Storage
-from hydrofix.core.times import format_time
+from hydrofix.core.times import DAY_S, format_time
 
 log = logging.getLogger(__name__)
 
-DAY_S = 86_400
 LOOK_EVERY_S = 10
 SAY_EVERY_S = 3600
 TABLES = {

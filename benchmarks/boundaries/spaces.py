@@ -5,6 +5,7 @@ The tanks come from pyroomacoustics. The harbours come from image sources that a
 
 import argparse
 import itertools
+import logging
 import os
 import resource
 import tempfile
@@ -243,6 +244,7 @@ def main() -> None:
     parser.add_argument("--scenes", type=int, default=60)
     parser.add_argument("--seed", type=int, default=900_000)
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # the scores show what was left out
     seeds = range(options.seed, options.seed + options.scenes)
     print(
         "| Scenes | Walls found | Median error | False walls | Within 2σ | Median and worst time |"

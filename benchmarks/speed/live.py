@@ -65,7 +65,7 @@ def network(
         ]
         assert bridge.await_nodes() == len(site.nodes)
         stack.enter_context(alongside(fusion))
-        console = [child for child in fusion.children() if "console" in child.cmdline()[-1]]
+        assert feed.poll(60_000), "the fusion center did not start"
         sent_at_s = {}
         start_s, latencies_ms, pings = math.ceil(time.time()) + 2, [], 0
         beats = paced(
@@ -79,6 +79,7 @@ def network(
         for step in range(WARM_UP_S + steps):
             if step == WARM_UP_S:
                 meters = [meter("A node, from the bridge", nodes), meter("Fusion center", [fusion])]
+                console = [one for one in fusion.children() if "console" in one.cmdline()[-1]]
                 meters.append(meter("Its console", console))
             for beat in itertools.islice(beats, FRAMES_PER_SECOND):
                 sent_s = time.time()

@@ -7,17 +7,15 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import zmq.asyncio
 
-from hydrofix.core.feed import subscribe_to_feed
+from hydrofix.core.feed import Message, subscribe_to_feed
 from hydrofix.core.site import Site
 from hydrofix.fusion_center.alert import REMEMBERED_ALERTS, Alert
 from hydrofix.fusion_center.console.truth import TruthFollower
 from hydrofix.fusion_center.history import History
-
-Message = dict[str, Any]
 
 TRAIL_S = 600
 MAX_TRAIL_FIXES = 3000

@@ -20,9 +20,10 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from hydrofix.core.errors import UserError
+from hydrofix.core.feed import Message
 from hydrofix.fusion_center import control
 from hydrofix.fusion_center.console.guard import PROTOCOL
-from hydrofix.fusion_center.console.hub import Hub, Message, trail_fixes
+from hydrofix.fusion_center.console.hub import Hub, trail_fixes
 from hydrofix.fusion_center.console.metrics import Metrics
 from hydrofix.fusion_center.console.process import Brief
 from hydrofix.fusion_center.health import SILENCE_S, State

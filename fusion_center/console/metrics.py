@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from hydrofix.core.feed import Message
 from hydrofix.core.geometry import semi_major_axis_m
 from hydrofix.core.times import parse_time
-from hydrofix.fusion_center.console.hub import Hub, Message
+from hydrofix.fusion_center.console.hub import Hub
 from hydrofix.fusion_center.health import SILENCE_S, State
 from hydrofix.fusion_center.tracking.fix import Status
 

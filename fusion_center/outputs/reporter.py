@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
+from hydrofix.core.feed import Message
 from hydrofix.core.site_watch import Output
 from hydrofix.core.times import parse_time
 from hydrofix.fusion_center.lookout import LULL_S
 from hydrofix.fusion_center.outputs import cot, nmea
 from hydrofix.fusion_center.plan import Plan
-
-Message = dict[str, Any]
 
 
 class Reporter:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.checks import Check, Verdict
+from hydrofix.core.feed import Message
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND
 from hydrofix.core.site import Wall
 from hydrofix.core.times import parse_time
@@ -14,7 +15,7 @@ from hydrofix.fusion_center.tracking.fix import Status
 from hydrofix.fusion_center.tracking.scoring import summarise
 from hydrofix.sim_bridge.rig import expectations as expect
 from hydrofix.sim_bridge.rig.faults import Kind
-from hydrofix.sim_bridge.rig.record import Message, Record
+from hydrofix.sim_bridge.rig.record import Record
 from hydrofix.sim_bridge.scenario import Scenario
 
 Finding = tuple[bool, str]

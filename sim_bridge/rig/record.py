@@ -1,12 +1,12 @@
 """All that a run of a scenario saw. Times are from its start."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from hydrofix.core.arrays import Floats, Integers
 from hydrofix.core.checks import Check
+from hydrofix.core.feed import Message
 from hydrofix.core.frames import FRAMES_PER_SECOND
 from hydrofix.core.site import Site
 from hydrofix.core.times import parse_time
@@ -14,8 +14,6 @@ from hydrofix.fusion_center.tracking.fix import Fix
 from hydrofix.fusion_center.tracking.scoring import fix_from
 from hydrofix.sim_bridge.renderer import Position
 from hydrofix.sim_bridge.rig.faults import Timeline
-
-Message = dict[str, Any]
 
 
 @dataclass

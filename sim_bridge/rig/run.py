@@ -13,7 +13,7 @@ from typing import NamedTuple
 from hydrofix.core import sockets
 from hydrofix.core.checks import Check, Verdict
 from hydrofix.core.errors import MissingHardwareError, UserError
-from hydrofix.core.feed import subscribe_to_feed
+from hydrofix.core.feed import Message, subscribe_to_feed
 from hydrofix.core.frames import FRAME_S, FRAMES_PER_SECOND
 from hydrofix.core.site import Site
 from hydrofix.core.sound_card import find_device
@@ -25,7 +25,7 @@ from hydrofix.fusion_center.writer import COMMIT_EVERY_S
 from hydrofix.sim_bridge.beats import Beat, Sea, paced
 from hydrofix.sim_bridge.rig.bench import FUSION, LOOPBACK, open_bench
 from hydrofix.sim_bridge.rig.faults import Fault, Timeline
-from hydrofix.sim_bridge.rig.record import Message, Record
+from hydrofix.sim_bridge.rig.record import Record
 from hydrofix.sim_bridge.rig.wiring import measure_wiring
 from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.to_card import LEAD_S, Player, Wire, ahead

@@ -12,7 +12,9 @@ import hydrofix
 from hydrofix.core import wire
 from hydrofix.core.dialler import Dialler
 from hydrofix.core.keys import Keys
+from hydrofix.core.new_site import create_site
 from hydrofix.core.times import format_time
+from hydrofix.sim_bridge.processes import free_ports
 from support.audio import audio_of, simulation
 from support.network import query, stored_frames
 from support.processes import results, wait_until
@@ -54,6 +56,19 @@ def test_the_same_recordings_give_the_same_fixes_live_and_offline(site, start, t
     ]
     assert {len(stored_frames(database, node_id)) for node_id in site.node_ids} == {125}
     assert results("track", site.folder, database) == live
+
+
+def test_a_site_too_large_for_a_tracker_is_stored(start, tmp_path):
+    nodes, ports = tmp_path / "nodes.csv", free_ports("port", "feed_port", "bridge_port")
+    nodes.write_text("id,x,y,z\n" + "".join(f"n{n},{n % 9},{n // 9},-5\n" for n in range(70)))
+    site = create_site(tmp_path / "large", "harbour", nodes, **ports)
+    Keys(site).make_missing()
+    soundfile.write(tmp_path / "sea.wav", np.random.default_rng(0).normal(0, 0.01, 8000), 8000)
+    fusion = start("fusion", site.folder).await_log("only stored").await_log("Listening")
+    source = "--file", tmp_path / "sea.wav", "--start", int(time.time())
+    results("node", site.folder, "--id", "n69", *source)
+    fusion.interrupt()
+    assert len(stored_frames(site.folder / "hydrofix.sqlite", "n69")) == 25
 
 
 def test_everything_may_start_in_any_order_die_and_return(site, start, feed, loud_vessel):

@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from hydrofix.core.site import Storage
+from hydrofix.core.times import DAY_S
 from hydrofix.fusion_center import pruner as module
-from hydrofix.fusion_center.pruner import DAY_S, Pruner
+from hydrofix.fusion_center.pruner import Pruner
 from hydrofix.fusion_center.store import MIGRATIONS, Store
 from support.audio import START_S
 

@@ -13,6 +13,7 @@ from hydrofix.core.dialler import NO_ANSWER, Dialler
 from hydrofix.core.errors import UserError
 from hydrofix.core.keys import Keys
 from hydrofix.core.site import Site
+from hydrofix.core.times import DAY_S
 from hydrofix.fusion_center.health import LOOSE_CLOCK_S, MAX_CLOCK_OFFSET_S
 
 ANSWER_S = 6
@@ -100,7 +101,7 @@ def check_disk(site: Site, needed_bytes: float, needed_for: str, mend: str) -> C
 
 def project_data(site: Site, nodes: int) -> Check:
     bytes_per_s = nodes * budget.link_bytes_per_s(site)
-    month_gb = bytes_per_s * budget.DAY_S * budget.MONTH_DAYS / 1e9
+    month_gb = bytes_per_s * DAY_S * budget.MONTH_DAYS / 1e9
     detail = f"{nodes} node(s) will use about {bytes_per_s:,.0f} B/s, or {month_gb:.1f} GB a month."
     mend = "" if site.network.batch_s else " batch_s = 1 under [network] saves two thirds."
     return Check("data", Verdict.OK, detail + mend)
