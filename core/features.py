@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hydrofix.core.arrays import Floats, Integers, Samples
+from hydrofix.core.arrays import Floats, Samples
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import (
     BIN_HZ,
@@ -13,6 +13,7 @@ from hydrofix.core.frames import (
     LEVEL_STEP_DB,
     OCTAVE_STEP_DB,
     PHASE_STEP_RAD,
+    PHASE_STEPS,
     RECORD,
     Flag,
     Records,
@@ -52,16 +53,18 @@ class Extractor:
         nyquist = (self.length + 1) // 2
         self._band = slice(energy.start, min(energy.stop, nyquist))
         bands = [self._band, *(octave for octave in octaves if octave.stop <= nyquist)]
-        self._members = np.zeros((max(HUM_BINS, *(b.stop for b in bands)), len(bands)), np.float32)
+        # These have a column for the energy, for each octave and for the peak.
+        bins = max(HUM_BINS, *(band.stop for band in bands))
+        self._members = np.zeros((bins, len(bands) + 1), np.float32)
         for column, band in enumerate(bands):
             self._members[band, column] = 1
-        # Noise spreads over the window's bandwidth, but a tone's amplitude lands in one bin.
-        gains = [*[2 / (window**2).mean()] * len(bands), 2 / window.mean() ** 2]
-        self._gains_db = full_scale_db + 10 * np.log10(gains)
-        """Of the energy, each octave and the peak, as are the next."""
         level, octave = (LEVEL_STEP_DB, -32768, 32767), (OCTAVE_STEP_DB, 1, 255)
         scales = np.transpose([level, *[octave] * (len(bands) - 1), level])
-        self._steps_db, self._fewest_steps, self._most_steps = scales
+        step_db, self._fewest_steps, self._most_steps = scales
+        # Noise spreads over the window's bandwidth, but a tone's amplitude lands in one bin.
+        gains = [*[2 / (window**2).mean()] * len(bands), 2 / window.mean() ** 2]
+        self._steps_per_bel = 10 / step_db
+        self._gains = (full_scale_db + 10 * np.log10(gains)) / step_db
 
     def measure(self, frames: Samples, late_s: Floats) -> Records:
         """Frames are (count, length). Each one's first sample is `late_s` after its UTC start."""
@@ -76,17 +79,20 @@ class Extractor:
 
         if self._tone_hz is None:
             peak_bin = power[:, self._band].argmax(axis=1) + self._band.start
-            turns = peak_bin * BIN_HZ * late_s
+            turned = peak_bin * late_s * (BIN_HZ * PHASE_STEPS)
         else:
             peak_bin = min(round(self._tone_hz / BIN_HZ), self._band.stop - 1)
             # A tone between bins turns the phase on its way to the middle of the window.
-            turns = self._tone_hz * late_s + (self._tone_hz / BIN_HZ - peak_bin) / 2
-        phase_rad = np.angle(spectrum[rows, peak_bin]) - 2 * np.pi * turns
-        records["peak_bin"] = peak_bin
-        records["peak_phase"] = np.rint(phase_rad / PHASE_STEP_RAD) % 65536
+            turned = PHASE_STEPS * (
+                self._tone_hz * late_s + (self._tone_hz / BIN_HZ - peak_bin) / 2
+            )
+        peak = spectrum[rows, peak_bin]
+        phase = np.arctan2(peak.imag, peak.real) / PHASE_STEP_RAD - turned
+        records["peak_bin"], records["peak_phase"] = peak_bin, np.rint(phase) % PHASE_STEPS
 
-        powers = np.column_stack([power @ self._members, power[rows, peak_bin]])
-        steps = np.rint((10 * np.log10(powers + 1e-30) + self._gains_db) / self._steps_db)
+        powers = power @ self._members
+        powers[:, -1] = power[rows, peak_bin]
+        steps = np.rint(np.log10(powers + 1e-30) * self._steps_per_bel + self._gains)
         steps = np.minimum(np.maximum(steps, self._fewest_steps), self._most_steps)
         records["level"], records["peak_level"] = steps[:, 0], steps[:, -1]
         records["octaves"][:, : steps.shape[1] - 2] = steps[:, 1:-1]
@@ -111,11 +117,14 @@ def _hum_canceller(length: int, rate_hz: int) -> Floats:
     return np.asarray(np.eye(2 * HUM_BINS) - basis @ basis.T, np.float32)
 
 
-def _flags(frames: Samples) -> Integers:
-    lows, highs = frames.min(axis=1), frames.max(axis=1)
-    flags = Flag.PRESENT.value + Flag.SILENT.value * (lows == highs)
-    for row in ((np.maximum(highs, -lows) >= CLIPPING) & (lows < highs)).nonzero()[0]:
-        # Float audio may pass full scale unharmed. Only a rail holds two samples at one value.
-        if np.count_nonzero(frames[row] == max(lows[row], highs[row], key=abs)) > 1:
-            flags[row] |= Flag.CLIPPED.value
-    return np.asarray(flags)
+def _flags(frames: Samples) -> list[int]:
+    lows, highs = frames.min(axis=1).tolist(), frames.max(axis=1).tolist()
+    flags = [Flag.PRESENT.value] * len(frames)
+    for row, (low, high) in enumerate(zip(lows, highs, strict=True)):
+        if low == high:
+            flags[row] |= Flag.SILENT.value
+        elif not -CLIPPING < low < high < CLIPPING:
+            # Float audio may pass full scale unharmed. Only a rail holds two samples at one value.
+            is_railed = np.count_nonzero(frames[row] == max(low, high, key=abs)) > 1
+            flags[row] |= Flag.CLIPPED.value * is_railed
+    return flags
