@@ -16,6 +16,8 @@ from hydrofix.fusion_center.roster import Roster
 MESSAGES_PER_TURN = 5000
 REFUSALS_PER_TURN = 200
 MAX_OPERATORS = 100
+QUEUED_MESSAGES = 30_000
+"""Of all nodes. Each may pin 8 kB, so a greater backlog is left to the nodes' spools."""
 NOBLOCK = int(zmq.NOBLOCK)
 FLOODING = "it sends far too much, and the excess is dropped. Restart it, or revoke its key"
 REVOKED = "its key is revoked or missing. Run `hydrofix enroll` to give it a new one"
@@ -42,6 +44,7 @@ class Gate:
 
         self.socket = sockets.new_socket(zmq.ROUTER)
         self.socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
+        self.socket.rcvhwm = min(self.socket.rcvhwm, QUEUED_MESSAGES // len(site.nodes))
         self.socket.backlog = len(site.nodes) + MAX_OPERATORS  # after an outage, all dial at once
         self.socket.zap_domain = b"nodes"
         if self.roster.pair:
