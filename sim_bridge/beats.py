@@ -123,5 +123,6 @@ def paced(beats: Iterable[Beat], start_s: float, speed: float) -> Iterator[Beat]
         if early_s < -2 and not warned:
             warned = True
             log.warning("This machine cannot simulate at %g × real time, and plays slower.", speed)
-        time.sleep(max(early_s, 0))
+        if early_s > 0:
+            time.sleep(early_s)
         yield beat

@@ -1,5 +1,6 @@
 """One passage of a scenario, with everything that it left open drawn from the seed."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,7 @@ class Voyage:
         self._nodes_m = site.positions_m[:, :2]
         self._speed_of_sound_mps = site.sound_speed_mps
         self._line = DelayLine(self._sound(source, site, rate_hz, for_sound), rate_hz)
+        self._left_at_s = lru_cache(1)(self._trace_back_s)  # each stretch starts at the last's end
         # A vessel that is there from the start has been running for a while.
         self.onset_s = passage.start_s or -np.inf
         farthest_m = np.linalg.norm(self.route.corners_m[:, None] - self._nodes_m, axis=-1).max()
@@ -78,11 +80,7 @@ class Voyage:
 
     def direct_sound(self, from_s: float, to_s: float, samples: int) -> Samples:
         """The sound as it left the source, delayed by its way to each node: (nodes, samples)."""
-        first_s, last_s = (
-            time_s
-            - self.channel.direct_length_m(self.ranges_m(time_s), time_s) / self._speed_of_sound_mps
-            for time_s in (from_s, to_s)
-        )
+        first_s, last_s = self._left_at_s(from_s), self._left_at_s(to_s)
         sound = self._line.sweep(first_s, last_s, samples)
         if first_s.min() < self.onset_s + FADE_S or last_s.max() > self.passage.end_s - FADE_S:
             left_s = np.linspace(first_s, last_s, samples, endpoint=False, axis=1)
@@ -96,6 +94,11 @@ class Voyage:
         aspect_db = self._aspect.towards_db(self._nodes_m - self.position_m(time_s), heading_rad)
         gain = (10 ** ((self.level_db + aspect_db[:, None]) / 20)).astype(np.float32)
         return np.asarray(self.channel.response(self.ranges_m(time_s), time_s, bin_hz, bins) * gain)
+
+    def _trace_back_s(self, time_s: float) -> Floats:
+        """When the sound that now reaches each node left the source."""
+        length_m = self.channel.direct_length_m(self.ranges_m(time_s), time_s)
+        return time_s - length_m / self._speed_of_sound_mps
 
     def _sound(
         self, source: str, site: Site, rate_hz: int, rng: np.random.Generator
