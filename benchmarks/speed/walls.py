@@ -71,9 +71,8 @@ def by_size(folder: Path, range_m: int, nodes: int) -> None:
     """Two walls near the limit of range, in deep water."""
     places_m = np.random.default_rng(0).uniform(-0.2, 0.2, (nodes + 1, 3)) * (range_m, range_m, 0)
     places_m[:, 2] = -5000
-    site = site_of(
-        folder, places_m[0], places_m[1:], "", f"max_range_m = {range_m}\nlevel_db = 190"
-    )
+    ping = f"max_range_m = {range_m}\nlevel_db = {135 + 20 * np.log10(range_m)}"
+    site = site_of(folder, places_m[0], places_m[1:], "", ping)
     walls = [{"theta_deg": theta_deg, "range_m": 0.8 * range_m} for theta_deg in (20, 130)]
     sea = {"depth_m": 10_000, "walls": walls}
     simulation = Simulation(site, Scenario(duration_s=0.2 + range_m / 500, sea=sea, vessel=[]), 0)
