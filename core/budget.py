@@ -10,7 +10,7 @@ USUAL_RATE_HZ = 48_000
 
 MESSAGE_BYTES = 24 + 35
 """A feature message without its records, and CURVE and ZeroMQ around it."""
-BATCH_BYTES = 280
+BATCH_BYTES = 300
 """The ack, and the TCP and IP headers both ways."""
 UPKEEP_BYTES_PER_S = 400
 """Status, echo and heartbeats."""

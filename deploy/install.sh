@@ -143,7 +143,8 @@ start_services() {
             switch_to "$previous"
             systemctl try-restart 'hydrofix-*.service' || true
         fi
-        fail "hydrofix did not start, and any earlier release is back in use. See: journalctl --namespace hydrofix -e"
+        fail "hydrofix did not start. Any earlier release is back in use, unless the new one has already upgraded" \
+            "the database, which the earlier one then refuses. See: journalctl --namespace hydrofix -e"
     fi
 }
 

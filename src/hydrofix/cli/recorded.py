@@ -10,7 +10,9 @@ from hydrofix.cli.options import Json, ModelPath, PlotPath, SitePath
 from hydrofix.cli.output import Printer
 from hydrofix.core.errors import UserError
 
-OptionalSite = Annotated[Path | None, typer.Option("--site", metavar="SITE", help="See above.")]
+OptionalSite = Annotated[
+    Path | None, typer.Option("--site", metavar="SITE", help="The site that the input is from.")
+]
 
 
 def levels(
