@@ -125,6 +125,6 @@ def _flags(frames: Samples) -> list[int]:
             flags[row] |= Flag.SILENT.value
         elif not -CLIPPING < low < high < CLIPPING:
             # Float audio may pass full scale unharmed. Only a rail holds two samples at one value.
-            is_railed = np.count_nonzero(frames[row] == max(low, high, key=abs)) > 1
+            is_railed = int(np.count_nonzero(frames[row] == max(low, high, key=abs))) > 1
             flags[row] |= Flag.CLIPPED.value * is_railed
     return flags
