@@ -17,6 +17,8 @@ SURE = 4
 TIMING = 0.15
 """Of a clear direct arrival, in pulse widths."""
 BY_CHANCE = 1e-6
+CARDS = 4
+"""So many clocks have as much freedom as one clock and a source's position."""
 
 
 class Checked(NamedTuple):
@@ -44,7 +46,7 @@ def check_directs(layout: Layout, arrived_m: Floats, width_m: float, one_clock: 
     agree = scatter_m < 2 * expected_m
     if not (agree or (one_clock and scatter_m < 0.02 * layout.direct_m.mean())):
         if scatter_m > max(width_m, 2 * expected_m):
-            _refuse_another_source(layout, arrived_m)
+            _refuse_another_source(layout, arrived_m, one_clock)
         return Checked()
     position_error_m = 0 if agree else scatter_m / math.sqrt(2)
     error = max(scatter_m, expected_m / 2) / math.sqrt(apart_m @ apart_m)
@@ -53,7 +55,7 @@ def check_directs(layout: Layout, arrived_m: Floats, width_m: float, one_clock: 
     return Checked(position_error_m=position_error_m)
 
 
-def _refuse_another_source(layout: Layout, arrived_m: Floats) -> None:
+def _refuse_another_source(layout: Layout, arrived_m: Floats, one_clock: bool) -> None:
     """Clocks that disagree leave arrivals that fit no source. A misplaced emitter's fit one."""
     receivers_m = layout.receivers_m
     if np.ptp(arrived_m) > np.linalg.norm(np.ptp(receivers_m, axis=0)):
@@ -66,9 +68,19 @@ def _refuse_another_source(layout: Layout, arrived_m: Floats) -> None:
 
     starts_m = layout.emitter_m, receivers_m.mean(axis=0)
     best = min((least_squares(misses_m, start_m) for start_m in starts_m), key=lambda fit: fit.cost)
-    shrinking = np.linalg.norm(best.fun) / np.linalg.norm(misses_m(layout.emitter_m))
-    if shrinking ** (len(arrived_m) - 4) < BY_CHANCE:
+    late_m, left_m = misses_m(layout.emitter_m), np.linalg.norm(best.fun)
+    if not one_clock and _left_by_cards_m(late_m) < 2 * left_m:
+        return
+    if (left_m / np.linalg.norm(late_m)) ** (len(arrived_m) - 4) < BY_CHANCE:
         raise UserError(
             f"The direct arrivals come from about {best.x.round(2).tolist()}, and the emitter is "
             f"said to be at {layout.emitter_m.round(2).tolist()}. Mend its position."
         )
+
+
+def _left_by_cards_m(late_m: Floats) -> float:
+    """What a few cards, each late by its own amount, leave unexplained."""
+    ordered_m = np.sort(late_m)
+    widest_gaps = np.diff(ordered_m).argsort()[1 - CARDS :]
+    cards = np.split(ordered_m, np.sort(widest_gaps) + 1)
+    return math.sqrt(sum(len(card) * card.var() for card in cards))

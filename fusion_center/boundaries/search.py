@@ -65,11 +65,11 @@ class Search:
         """
         proposed = [_pixels_near(peak) for peak in proposals if self._cells is self.grid]
         walls = self._take_out_images(proposed, most)
-        if self._shadows.apply or not any(map(self.judge.is_loud, walls)):
+        met_clutter = len(walls) < len(self._fits)
+        if self._shadows.apply or not (met_clutter and any(map(self.judge.is_loud, walls))):
             return walls
-        if len(walls) < len(self._fits):  # each is judged against all that the walls leave
-            self._fits = walls
-            self._refit(walls)
+        self._fits = walls  # so that each is judged against all that the walls leave
+        self._refit(walls)
         sure = [
             wall
             for wall, refitted in zip(walls, self._fits, strict=True)

@@ -61,6 +61,20 @@ def test_at_9_db_the_count_is_right_and_the_deviations_are_honest(tmp_path, time
     assert 0.7 < np.std(np.divide(errors_m, deviations_m)) < 1.25
 
 
+def test_plain_noise_beside_a_loud_wall_is_not_taken_for_a_crowd(tmp_path):
+    for one in (drawn(seed, snr_db=16) for seed in range(30)):
+        found = find_boundaries(one.site(tmp_path), one.samples, RATE_HZ)
+        assert ranges_m(found) == pytest.approx(sorted(one.ranges_m), abs=0.1)
+
+
+def test_two_cards_a_little_out_of_step_are_not_taken_for_a_moved_emitter(tmp_path):
+    spread_m = np.random.default_rng(0).uniform(-0.5, 0.5, (16, 2))
+    receivers_m = np.repeat([(-2, 1), (2, 1)], 8, axis=0) + spread_m
+    site, samples = pinged(tmp_path, receivers_m, (0.3, -2), [(90, 6)])
+    samples[:, 8:] = np.roll(samples[:, 8:], 25, axis=0)
+    assert ranges_m(find_boundaries(site, samples, 48_000)) == pytest.approx([6], abs=0.03)
+
+
 def test_channels_with_clocks_200_ms_apart_are_timed_by_their_direct_arrivals(tmp_path):
     one, rng = drawn(), np.random.default_rng(0)
     samples = rng.normal(0, one.samples[:300].std(), (RATE_HZ // 2, 10))
