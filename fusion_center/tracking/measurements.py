@@ -105,7 +105,9 @@ class Measurements:
 def _heard(site: Site, takes: Sequence[Take]) -> Iterator[Arrival]:
     """Reading all recordings side by side."""
     framers = {node_id: Framer.for_node(site, node_id) for node_id in site.node_ids}
-    blocks = {take: take.blocks(take.recordings[0].quickest_block_s) for take in takes}
+    blocks = {
+        take: take.blocks(min(one.quickest_block_s for one in take.recordings)) for take in takes
+    }
     reached_s = {take: take.start_s for take in takes}
     while reached_s:
         take, frames = min(reached_s, key=reached_s.__getitem__), []
