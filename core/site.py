@@ -28,7 +28,7 @@ from hydrofix.core.site_watch import Console, Output, Zone
 from hydrofix.core.times import parse_zone
 
 SITE_FILE = "site.toml"
-MAX_NODES = 1000
+MAX_SITE_NODES = 1000
 LONGEST_PING_S = 2.0
 USUAL_BATCH_S = 0.2
 
@@ -222,7 +222,7 @@ class Site(Settings):
     console: Console = Field(default_factory=Console)
     zones: list[Zone] = Field(alias="zone", default_factory=list, max_length=100)
     outputs: list[Output] = Field(alias="output", default_factory=list, max_length=16)
-    nodes: list[Node] = Field(alias="node", min_length=1, max_length=MAX_NODES)
+    nodes: list[Node] = Field(alias="node", min_length=1, max_length=MAX_SITE_NODES)
 
     _file: Path = PrivateAttr(default=Path(SITE_FILE))
 

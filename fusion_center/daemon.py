@@ -15,7 +15,6 @@ from zmq.auth.thread import ThreadAuthenticator
 
 from hydrofix.core import sockets, wire
 from hydrofix.core.clock import Clock
-from hydrofix.core.contract import MAX_NODES
 from hydrofix.core.feed import open_feed
 from hydrofix.core.keys import OPERATOR
 from hydrofix.core.service import Watchdog
@@ -34,7 +33,7 @@ from hydrofix.fusion_center.history import History
 from hydrofix.fusion_center.lookout import Lookout
 from hydrofix.fusion_center.plan import Plan
 from hydrofix.fusion_center.store import Delivery, Store
-from hydrofix.fusion_center.tracking.model import NoModelError
+from hydrofix.fusion_center.tracking.model import NoModelError, needs_tracker
 from hydrofix.fusion_center.tracking.tracker import Tracker
 from hydrofix.fusion_center.writer import Writer
 
@@ -231,10 +230,7 @@ def _tracker_of(site: Site) -> Tracker | None:
     try:
         return Tracker(site)
     except NoModelError as error:
-        if len(site.nodes) > MAX_NODES:
-            log.info("A tracker takes up to %d nodes, so these are only stored.", MAX_NODES)
-            return None
-        if site.ping is None:
+        if needs_tracker(site):
             raise
-        log.warning("Only pings are served, and no vessel is tracked. %s", error)
+        log.warning("No vessel is tracked. %s", error)
         return None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hydrofix.core.arrays import Floats
-from hydrofix.core.contract import INPUTS, MODEL_FILE, OUTPUTS, Contract, Scene
+from hydrofix.core.contract import INPUTS, MAX_NODES, MODEL_FILE, OUTPUTS, Contract, Scene
 from hydrofix.core.errors import UserError
 from hydrofix.core.frames import OCTAVES
 from hydrofix.core.site import Site
@@ -73,6 +73,11 @@ def load_model(site: Site) -> Model:
                 mend = "Undo that change, or repeat `hydrofix train` on a survey."
             raise UserError(f"The model {path} does not fit this site: {misfit}. {mend}")
         return model
+    if len(site.nodes) > MAX_NODES:
+        raise NoModelError(
+            f"A tracker takes up to {MAX_NODES} nodes, and this site has {len(site.nodes)}. "
+            "Their features are stored, but to track a vessel, split the site."
+        )
     misfits = []
     shipped = sorted(PRETRAINED.glob("*.onnx"), key=lambda file: file.stem != site.name)
     for model in map(Model, shipped):
@@ -80,6 +85,11 @@ def load_model(site: Site) -> Model:
             return model
         misfits.append(f"the shipped {model.path.stem} model does not fit: {misfit}")
     raise NoModelError(f"This site has no model, and {'; '.join(misfits)}. {mend}")
+
+
+def needs_tracker(site: Site) -> bool:
+    """Otherwise the fusion center has work without one: pings, or storing a large site's frames."""
+    return site.ping is None and len(site.nodes) <= MAX_NODES
 
 
 def own_model_path(site: Site) -> Path:

@@ -64,7 +64,7 @@ def test_a_site_too_large_for_a_tracker_is_stored(start, tmp_path):
     site = create_site(tmp_path / "large", "harbour", nodes, **ports)
     Keys(site).make_missing()
     soundfile.write(tmp_path / "sea.wav", np.random.default_rng(0).normal(0, 0.01, 8000), 8000)
-    fusion = start("fusion", site.folder).await_log("only stored").await_log("Listening")
+    fusion = start("fusion", site.folder).await_log("split the site").await_log("Listening")
     source = "--file", tmp_path / "sea.wav", "--start", int(time.time())
     results("node", site.folder, "--id", "n69", *source)
     fusion.interrupt()

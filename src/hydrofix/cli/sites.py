@@ -46,6 +46,7 @@ def init(
 
     On a site that exists, it only makes the keys that are missing.
     """
+    from hydrofix.core.contract import MAX_NODES
     from hydrofix.core.keys import Keys
     from hydrofix.core.new_site import DEFAULT_PRESET, create_site
     from hydrofix.core.site import SITE_FILE, load_site
@@ -60,6 +61,8 @@ def init(
     log.info("Made %d key pair(s) in %s.", Keys(site).make_missing(), site.folder / "keys")
     if nodes and site.ping:
         log.info("Next, check its [ping].")
+    elif len(site.nodes) > MAX_NODES:
+        log.info("A tracker takes up to %d nodes, so this site's are only stored.", MAX_NODES)
     elif not site.placed:
         log.info("Next, survey the site, and give the measurements to `hydrofix train`.")
     elif nodes:

@@ -18,7 +18,7 @@ from hydrofix.fusion_center.console.coastline import read_coastline
 from hydrofix.fusion_center.health import State
 from hydrofix.fusion_center.history import History
 from hydrofix.fusion_center.plan import Plan
-from hydrofix.fusion_center.tracking.model import NoModelError, load_model
+from hydrofix.fusion_center.tracking.model import NoModelError, load_model, needs_tracker
 
 REPORT_S = 3
 
@@ -43,8 +43,8 @@ def check_models(site: Site) -> Check:
             Surveyor(site)
         return Check("model", Verdict.OK, f"{load_model(site).path} fits the site.")
     except UserError as error:
-        pings_only = isinstance(error, NoModelError) and site.ping
-        return Check("model", Verdict.WARNING if pings_only else Verdict.FAILED, str(error))
+        runs_anyway = isinstance(error, NoModelError) and not needs_tracker(site)
+        return Check("model", Verdict.WARNING if runs_anyway else Verdict.FAILED, str(error))
 
 
 def check_store(site: Site) -> Iterator[Check]:
