@@ -8,7 +8,7 @@ import numpy as np
 
 from hydrofix.core import wire
 from hydrofix.core.blocks import Block
-from hydrofix.core.frames import OCTAVE_EDGES_HZ
+from hydrofix.core.frames import FRAME_S, OCTAVE_EDGES_HZ
 from hydrofix.core.site import Site
 from hydrofix.core.waveform import PAD_S, original, share_above, window_s
 from hydrofix.fusion_center.boundaries.layout import MIN_RECEIVERS
@@ -16,6 +16,8 @@ from hydrofix.fusion_center.boundaries.layout import MIN_RECEIVERS
 LEAD_S = 1.0
 """For the request to reach the projector."""
 ASK_AGAIN_S = 1.5
+BUSY_S = 0.25
+"""Over a quick link, the audio comes in one rush, and is then searched."""
 
 
 @dataclass
@@ -59,7 +61,7 @@ class Pinger:
         due = every_s and abs(now_s - self._began_s) >= every_s and len(streaming) >= MIN_RECEIVERS
         if self._ping or not (self.wanted or due):
             return None
-        emit_s, self._began_s, self.wanted = round(now_s + LEAD_S, 3), now_s, False
+        emit_s, self._began_s, self.wanted = self._clear_of_fixes(now_s + LEAD_S), now_s, False
         self.emitter_m, self.wanted_at_m = self.wanted_at_m or self._site.required_emitter_m, None
         self._ping = wire.Fetch(emit_s, emit_s - PAD_S, emit_s - PAD_S + self._window_s, 0)
         self._uploads = {node_id: Upload() for node_id in self._site.node_ids}
@@ -94,3 +96,8 @@ class Pinger:
         recorded = self._ping.emit_s, [upload.block() for upload in self._uploads.values()]
         self._ping, self._uploads = None, {}
         return recorded
+
+    def _clear_of_fixes(self, emit_s: float) -> float:
+        """A window that would end just before a step does is put off until just after."""
+        to_step_s = -(emit_s - PAD_S + self._window_s) % self._site.tracker.step_s
+        return round(emit_s + (to_step_s + FRAME_S / 2 if to_step_s < BUSY_S else 0), 3)

@@ -55,6 +55,15 @@ def test_clocks_and_playback_may_each_be_200_ms_off(tank, latency_s):
     assert (survey.heard.left_out, took_s < 3) == ({}, True)
 
 
+def test_a_pings_audio_is_never_due_just_before_a_fix(tank):
+    for now_s in START_S + np.arange(0, 1, 0.03):
+        pinger = Pinger(tank)
+        pinger.wanted = True
+        asked = pinger.begin(now_s, tank.node_ids)
+        assert LEAD_S - 0.001 < asked.emit_s - now_s < LEAD_S + 0.3
+        assert 0 < asked.end_s % 1 < 0.76
+
+
 def test_lost_pieces_are_fetched_again(tank):
     took_s, survey = ping(tank, reaches=lambda _, now_s: not 1.7 < now_s < 5)
     assert (survey.heard.left_out, 5 < took_s < 8) == ({}, True)
