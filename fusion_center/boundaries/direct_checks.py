@@ -7,6 +7,7 @@ import numpy as np
 
 from hydrofix.core.arrays import Floats
 from hydrofix.core.errors import UserError
+from hydrofix.fusion_center.boundaries.echoes import Echoes
 from hydrofix.fusion_center.boundaries.layout import Layout
 
 LEAST_RECEIVERS = 5
@@ -30,7 +31,7 @@ class Checked(NamedTuple):
     """What the arrivals show, if that is surely more than is stated."""
 
 
-def check_directs(layout: Layout, arrived_m: Floats, width_m: float, one_clock: bool) -> Checked:
+def check_directs(layout: Layout, arrived_m: Floats, echoes: Echoes, one_clock: bool) -> Checked:
     """`arrived_m` is when each receiver's direct sound came, as metres at the stated speed.
 
     Unless the site says that there is `one_clock`, only arrivals that agree on a line show it.
@@ -42,14 +43,16 @@ def check_directs(layout: Layout, arrived_m: Floats, width_m: float, one_clock: 
     scatter_m = math.sqrt(
         ((arrived_m - arrived_m.mean() - slope * apart_m) ** 2).sum() / (count - 2)
     )
-    expected_m = math.hypot(math.sqrt(2) * layout.position_error_m, TIMING * width_m)
+    expected_m = math.hypot(math.sqrt(2) * layout.position_error_m, TIMING * echoes.width_m)
     agree = scatter_m < 2 * expected_m
     if not (agree or (one_clock and scatter_m < 0.02 * layout.direct_m.mean())):
-        if scatter_m > max(width_m, 2 * expected_m):
+        if scatter_m > max(echoes.width_m, 2 * expected_m):
             _refuse_another_source(layout, arrived_m, one_clock)
         return Checked()
     position_error_m = 0 if agree else scatter_m / math.sqrt(2)
-    error = max(scatter_m, expected_m / 2) / math.sqrt(apart_m @ apart_m)
+    # A few faint arrivals can line up by chance more closely than noise lets them be timed.
+    noise_m = echoes.width_m * math.sqrt(np.mean(0.5 / abs(echoes.traces).max(axis=1) ** 2))
+    error = max(scatter_m, expected_m / 2, noise_m) / math.sqrt(apart_m @ apart_m)
     if SURE * error < abs(slope - 1) < MOST_SPEED_ERROR:
         return Checked(float(1 / slope), error, position_error_m)
     return Checked(position_error_m=position_error_m)

@@ -117,7 +117,7 @@ def listen(
     checked = Checked()
     if cut.strength.min() > 2:
         arrived_m = cut.first_m - is_timed * cut.zeros_m
-        checked = check_directs(layout, arrived_m, cut.echoes.width_m, one_clock=is_timed)
+        checked = check_directs(layout, arrived_m, cut.echoes, one_clock=is_timed)
     if (rougher_m := checked.position_error_m - layout.position_error_m) > 0:
         layout = replace(layout, position_error_m=checked.position_error_m)
     # Positions that are only a little worse than stated fit within the traces' lead as it is.

@@ -67,6 +67,13 @@ def test_plain_noise_beside_a_loud_wall_is_not_taken_for_a_crowd(tmp_path):
         assert ranges_m(found) == pytest.approx(sorted(one.ranges_m), abs=0.1)
 
 
+@pytest.mark.parametrize("number", [521, 2158])
+def test_faint_arrivals_that_line_up_by_chance_leave_the_sound_speed_alone(tmp_path, number):
+    one = drawn([910, 10, number], snr_db=10, walls=1)
+    found = find_boundaries(one.site(tmp_path), one.samples, RATE_HZ)
+    assert ranges_m(found) == pytest.approx(one.ranges_m, abs=0.05)
+
+
 def test_two_cards_a_little_out_of_step_are_not_taken_for_a_moved_emitter(tmp_path):
     spread_m = np.random.default_rng(0).uniform(-0.5, 0.5, (16, 2))
     receivers_m = np.repeat([(-2, 1), (2, 1)], 8, axis=0) + spread_m
