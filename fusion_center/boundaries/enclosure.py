@@ -13,6 +13,8 @@ from hydrofix.fusion_center.boundaries.layout import Layout
 PARALLEL = np.cos(np.radians(12))
 BOUNCES = 3
 FAINT = 0.35
+BARELY = 3.0
+"""A magnitude that noise now and then gives a false wall."""
 
 
 class Enclosure:
@@ -30,7 +32,7 @@ class Enclosure:
         self._fits = sorted(fits, key=lambda fit: fit.arrival.paths_m.mean())
         for fit in self._fits:
             normal, range_m = layout.walls(fit.image_m)
-            if not (self.walls and self._hides(normal, range_m)):
+            if not (self.walls and self._hides(normal, range_m, fit.arrival.magnitude)):
                 self.walls.append(fit)
                 self._normals = np.concatenate([self._normals, [normal]])
                 self._ranges_m = np.append(self._ranges_m, range_m)
@@ -74,7 +76,7 @@ class Enclosure:
         risen_m = (by_level_m(upright_m, level.arrival, layout.direct_m) for level in levels)
         return np.vstack([later_m, *risen_m])
 
-    def _hides(self, normal: Floats, range_m: Floats) -> bool:
+    def _hides(self, normal: Floats, range_m: Floats, magnitude: float) -> bool:
         """An echo of several walls seems to come from a point behind the last one that it met."""
         layout = self._layout
         emitters_m, receivers_m = (
@@ -87,6 +89,8 @@ class Enclosure:
         towards_m = emitters_m + 2 * depths_m[0] * normal - receivers_m
         points_m = receivers_m + depths_m[1] / (sum(depths_m) + 1e-12) * towards_m
         counted = self._normals @ normal > (PARALLEL if len(self.walls) < 2 else -2)
+        # A wall that is barely heard cannot have passed on an echo far louder than its own.
+        counted &= [wall.arrival.magnitude > min(BARELY, magnitude / 2) for wall in self.walls]
         behind_m = (points_m @ self._normals.T - self._ranges_m)[:, counted]
         return bool(median(behind_m.max(axis=1, initial=-np.inf)) > -self._margin_m)
 

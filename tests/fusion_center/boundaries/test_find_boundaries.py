@@ -74,6 +74,12 @@ def test_faint_arrivals_that_line_up_by_chance_leave_the_sound_speed_alone(tmp_p
     assert ranges_m(found) == pytest.approx(one.ranges_m, abs=0.05)
 
 
+def test_a_false_alarm_hides_no_louder_wall_behind_it(tmp_path):
+    one = drawn([920, 14, 1728], snr_db=14, walls=1)
+    strongest, *_ = find_boundaries(one.site(tmp_path), one.samples, RATE_HZ)
+    assert strongest.range_m == pytest.approx(one.ranges_m[0], abs=0.05)
+
+
 def test_two_cards_a_little_out_of_step_are_not_taken_for_a_moved_emitter(tmp_path):
     spread_m = np.random.default_rng(0).uniform(-0.5, 0.5, (16, 2))
     receivers_m = np.repeat([(-2, 1), (2, 1)], 8, axis=0) + spread_m
