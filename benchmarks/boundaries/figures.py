@@ -15,7 +15,7 @@ import trials
 from hydrofix.core.arrays import Floats
 from trials import BOUND, LEAST_SQUARES, MATCHED, NO_UNET, OURS, SAGE, Trial
 
-SNRS_DB = (5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 17, 19, 21)
+SNRS_DB = (*range(5, 18), 19, 21)
 STYLES = {
     LEAST_SQUARES: {"color": "#868e96", "marker": "s"},
     MATCHED: {"color": "#74c0fc", "marker": "v"},
@@ -90,7 +90,7 @@ def draw(panels: dict[str, Curves], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=int, default=2500, help="for each SNR; a fifth are empty")
-    parser.add_argument("--seed", type=int, default=910)
+    parser.add_argument("--seed", type=int, default=930)
     parser.add_argument("--picture", type=Path, default=Path("docs/boundaries.png"))
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
