@@ -73,9 +73,12 @@ def middle(page):
 
 
 def test_the_track_moves_beside_its_truth_and_names_stay_text(page):
-    first_m, first_pixel = numbers(page.inner_text("#position")), np.mean(painted(page, "fix"), 0)
-    wait_until(lambda: np.hypot(*(np.mean(painted(page, "fix"), 0) - first_pixel)) > 15)
-    drawn_m = under_cursor(page, np.mean(painted(page, "fix"), 0))[:2]
+    def fix_pixel():  # the chart is drawn a frame after the status is
+        return np.mean(wait_until(lambda: list(painted(page, "fix"))), 0)
+
+    first_m, first_pixel = numbers(page.inner_text("#position")), fix_pixel()
+    wait_until(lambda: np.hypot(*(fix_pixel() - first_pixel)) > 15)
+    drawn_m = under_cursor(page, fix_pixel())[:2]
     assert drawn_m == pytest.approx(numbers(page.inner_text("#position")), abs=40)
     assert numbers(page.inner_text("#position")) != first_m
     assert numbers(page.inner_text("#median-error"))[0] < 40
