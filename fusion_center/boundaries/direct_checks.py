@@ -51,7 +51,7 @@ def check_directs(layout: Layout, arrived_m: Floats, echoes: Echoes, one_clock: 
         return Checked()
     position_error_m = 0 if agree else scatter_m / math.sqrt(2)
     # A few faint arrivals can line up by chance more closely than noise lets them be timed.
-    noise_m = echoes.width_m * math.sqrt(np.mean(0.5 / abs(echoes.traces).max(axis=1) ** 2))
+    noise_m = math.sqrt(np.mean(echoes.timing_error_m(abs(echoes.traces).max(axis=1)) ** 2))
     error = max(scatter_m, expected_m / 2, noise_m) / math.sqrt(apart_m @ apart_m)
     if SURE * error < abs(slope - 1) < MOST_SPEED_ERROR:
         return Checked(float(1 / slope), error, position_error_m)

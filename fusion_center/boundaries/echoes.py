@@ -146,6 +146,10 @@ class Echoes:
         """The output at these offsets from an arrival of amplitude 1."""
         return np.asarray(np.interp(offsets_m / self.step_m, self._lags[:-1], self.kernel, 0, 0))
 
+    def timing_error_m(self, magnitudes: Floats) -> Floats:
+        """The deviation that noise gives the paths of arrivals so strong."""
+        return np.asarray(self.width_m / np.sqrt(2 * magnitudes**2 + 1e-9))
+
     def power(self, paths_m: Floats) -> Floats:
         return abs(self.at(paths_m)) ** 2
 

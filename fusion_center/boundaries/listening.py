@@ -134,7 +134,7 @@ def listen(
 
     direct = echoes.take_out(direct_m)
     _check_shape(echoes, direct)
-    timing_error_m = echoes.width_m / np.sqrt(2 * abs(direct.amplitudes[heard]) ** 2 + 1e-9)
+    timing_error_m = echoes.timing_error_m(abs(direct.amplitudes[heard]))
     return Heard(
         used,
         replace(echoes, traces=echoes.traces[heard], first_m=echoes.first_m[heard]),
