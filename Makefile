@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 # The tests start hundreds of processes, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,8 +21,12 @@ check: .venv/installed-dev
 bench: PARTS = features tracker intake live files simulation walls startup console
 bench: export OPENBLAS_NUM_THREADS = 1
 bench: export PYTHONPATH = benchmarks/tracking:benchmarks/boundaries
-bench: .venv/installed-bench
-	@for part in $(PARTS); do echo "# $$part"; $(BIN)/python benchmarks/speed/$$part.py $(ARGS) || exit; done
+bench: .venv/installed-dev .venv/acoular/installed
+	@for part in $(PARTS); do \
+		echo "# $$part"; \
+		if [ $$part = features ]; then bin=.venv/acoular/bin; else bin=$(BIN); fi; \
+		$$bin/python benchmarks/speed/$$part.py $(ARGS) || exit; \
+	done
 
 accuracy: .venv/installed-dev
 	$(BIN)/python benchmarks/tracking/harbour.py --peers
@@ -48,6 +52,8 @@ $(BIN)/pip:
 	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e '.[dev]' >&2
 	@touch $@ .venv/installed
 
-.venv/installed-bench: .venv/installed-dev
-	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev,bench]' >&2
+# Acoular holds numpy back, so it stays apart from the other peers.
+.venv/acoular/installed: pyproject.toml
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check -e '.[bench]' >&2
 	@touch $@

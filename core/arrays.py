@@ -1,12 +1,10 @@
 """Names for array types. Shapes are given in the docstrings that use them."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Complexes = NDArray[np.complexfloating[Any, Any]]
-Integers = NDArray[np.integer[Any]]
-Booleans = NDArray[np.bool_]
+Floats = NDArray[np.floating]
+Complexes = NDArray[np.complexfloating]
+Integers = NDArray[np.integer]
+Booleans = NDArray[np.bool]
 Samples = NDArray[np.float32]

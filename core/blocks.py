@@ -31,7 +31,7 @@ class Block:
     def end_s(self) -> float:
         return self.start_s + len(self.samples) / self.true_rate_hz
 
-    def by_channel(self) -> list["Block"]:
+    def by_channel(self) -> list[Block]:
         return [
             Block(self.start_s, self.rate_hz, channel[:, None], self.drift)
             for channel in self.samples.T

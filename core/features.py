@@ -93,7 +93,7 @@ class Extractor:
         powers = power @ self._members
         powers[:, -1] = power[rows, peak_bin]
         steps = np.rint(np.log10(powers + 1e-30) * self._steps_per_bel + self._gains)
-        steps = np.minimum(np.maximum(steps, self._fewest_steps), self._most_steps)
+        steps = steps.clip(self._fewest_steps, self._most_steps)
         records["level"], records["peak_level"] = steps[:, 0], steps[:, -1]
         records["octaves"][:, : steps.shape[1] - 2] = steps[:, 1:-1]
         return records

@@ -22,7 +22,7 @@ def feed_token(site: Site) -> str | None:
     return None if is_open else Keys(site).token()
 
 
-def open_feed(site: Site, guard: "ThreadAuthenticator") -> sockets.Socket:
+def open_feed(site: Site, guard: ThreadAuthenticator) -> sockets.Socket:
     token, socket = feed_token(site), sockets.new_socket(zmq.PUB)
     socket.maxmsgsize = 1024  # subscribers send nothing but topics
     if token:

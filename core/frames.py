@@ -62,7 +62,7 @@ class Frames(NamedTuple):
     def end(self) -> int:
         return self.first + len(self.records)
 
-    def within(self, first: int, end: int) -> "Frames":
+    def within(self, first: int, end: int) -> Frames:
         """The part that lies in frames `first` to `end`, which may be empty."""
         first = max(first, self.first)
         return Frames(first, self.records[first - self.first : max(end, first) - self.first])
@@ -102,7 +102,7 @@ def levels_db(records: Records) -> Floats:
 
 def usable(records: Records) -> Booleans:
     """Present, unclipped and not silent."""
-    return np.asarray(records["flags"] | Flag.GAP.value == Flag.PRESENT | Flag.GAP)
+    return records["flags"] | Flag.GAP.value == Flag.PRESENT | Flag.GAP
 
 
 def pool_db(records: Records) -> Floats:
@@ -118,7 +118,7 @@ def pool_db(records: Records) -> Floats:
     median = np.take_along_axis(ordered, np.maximum(count - 1, 0)[..., None, :] // 2, axis=-2)
     steady = sound & (levels <= median + TRANSIENT_DB)
     mean = levels.sum(axis=-2, where=steady) / np.maximum(steady.sum(axis=-2), 1)
-    return np.where(2 * count >= records.shape[-1], mean, np.nan).astype(np.float32)
+    return np.asarray(np.where(2 * count >= records.shape[-1], mean, np.nan), np.float32)
 
 
 def peak_values(records: Records) -> Complexes:

@@ -128,7 +128,7 @@ class Keys:
                 return public, key
         except OSError as error:
             raise UserError(f"The key {path} cannot be read: {error}. Check its owner.") from None
-        except (ValueError, KeyError, struct.error):
+        except ValueError, KeyError, struct.error:
             pass
         raise UserError(f"The key {path} is damaged. Copy it again from where the site was made.")
 

@@ -33,8 +33,8 @@ def frame_levels(
     for recording in find_recordings(inputs, site.zone if site else UTC):
         framers, name = [new_framer() for _ in range(recording.channels)], str(recording.path)
         for block in recording.blocks(recording.quickest_block_s):
-            channels = enumerate(map(Framer.push, framers, block.by_channel()), start=1)
-            rows = (_rows(frames, unit, name, channel) for channel, frames in channels)
+            channels = map(Framer.push, framers, block.by_channel(), strict=True)
+            rows = (_rows(one, unit, name, number) for number, one in enumerate(channels, start=1))
             yield from chain.from_iterable(zip(*rows, strict=True))
 
 

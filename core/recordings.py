@@ -95,7 +95,7 @@ class Recording:
                         yield position, samples
                         position = read_to = position + len(samples)
                 break
-            except (soundfile.LibsndfileError, OSError):
+            except soundfile.LibsndfileError, OSError:
                 if size > _RETRY_SAMPLES:
                     size = _RETRY_SAMPLES  # to save what lies before the damage
                 else:
@@ -175,7 +175,7 @@ def _inspect(path: Path, zone: tzinfo) -> tuple[Recording, str | None]:
         start = find_start(path, comment, zone)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (soundfile.LibsndfileError, TypeError):  # TypeError: *.raw, which has no header
+    except soundfile.LibsndfileError, TypeError:  # TypeError: *.raw, which has no header
         raise UserError(f"{path} is damaged or is not audio. Give a WAV or FLAC file.") from None
     if not MIN_RATE_HZ <= recording.rate_hz <= MAX_RATE_HZ:
         raise UserError(

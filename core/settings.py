@@ -3,7 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -38,10 +38,9 @@ NotNegative = Annotated[float, Field(ge=0)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Span = Annotated[tuple[NotNegative, NotNegative], AfterValidator(_ascending)]
-SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
-def read_settings(path: Path, kind: type[SettingsT]) -> SettingsT:
+def read_settings[Kind: Settings](path: Path, kind: type[Kind]) -> Kind:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -58,7 +57,7 @@ def read_settings(path: Path, kind: type[SettingsT]) -> SettingsT:
     return check_settings(values, kind, path)
 
 
-def check_settings(values: dict[str, Any], kind: type[SettingsT], source: Path) -> SettingsT:
+def check_settings[Kind: Settings](values: dict[str, Any], kind: type[Kind], source: Path) -> Kind:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -75,7 +74,7 @@ def _explain(problem: ErrorDetails, values: Any) -> str:
             if isinstance(values, dict):
                 values = {key.lower(): value for key, value in values.items()}
             values = values[part]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             values = None
         if isinstance(part, str):
             place.append(part)

@@ -52,7 +52,7 @@ def parse_zone(text: str) -> tzinfo:
             offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
             return timezone(-offset if match[1] == "-" else offset)
         return ZoneInfo(name)
-    except (ValueError, KeyError, OSError):
+    except ValueError, KeyError, OSError:
         raise ValueError(
             f"{text!r} is not a time zone. Write UTC, an offset such as UTC-5 or +05:30, "
             "or a name such as Europe/Oslo"
@@ -136,7 +136,7 @@ def _parse_spelled(text: str, day_first: bool | None) -> datetime:
         # A part that is missing shows by following the default.
         complete = moment == read(datetime(1972, 3, 3, tzinfo=UTC), day=bool(day_first))
         others = [read(day=True), read(year=True)] if day_first is None else []
-    except (parser.ParserError, OverflowError):
+    except parser.ParserError, OverflowError:
         raise ValueError(f"{text!r} is not a time. {_EXAMPLE}, or as Unix seconds") from None
     if not complete:
         raise ValueError(f"{text!r} lacks a year, month or day. {_EXAMPLE}")

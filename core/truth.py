@@ -112,7 +112,7 @@ def _bridge_rows(path: Path) -> Floats:
                 if line["type"] == "truth"
             ]
         return np.array(rows, float)[:, :3]
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise UserError(f"{path} is not what `hydrofix sim` prints, nor a table.") from None
 
 

@@ -31,7 +31,7 @@ def waveform(site: Site, rate_hz: int) -> Floats:
         import soxr  # late, as is soundfile below, since most nodes can spare their memory
 
         samples = soxr.resample(np.pad(samples, (0, 16)), own_rate_hz, rate_hz)
-    return np.asarray(samples / abs(samples).max())
+    return samples / abs(samples).max()
 
 
 def original(site: Site, rate_hz: int = NOMINAL_RATE_HZ) -> tuple[Floats, int]:
@@ -83,7 +83,7 @@ def chirp(low_hz: float, high_hz: float, duration_s: float, rate_hz: int) -> Flo
     along = np.linspace(0, 1, round(duration_s * rate_hz), endpoint=False)
     fade = np.sin(np.pi / 2 * np.minimum(4 * np.minimum(along, 1 - along), 1)) ** 2
     turns = duration_s * along * (low_hz + (high_hz - low_hz) * along / 2)
-    return np.asarray(fade * np.sin(2 * np.pi * turns))
+    return fade * np.sin(2 * np.pi * turns)
 
 
 def pulse(low_hz: float, high_hz: float, rate_hz: int) -> Floats:

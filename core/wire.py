@@ -115,7 +115,7 @@ class Audio(NamedTuple):
     samples: Annotated[bytes, AfterValidator(_finite_samples)]
 
     @classmethod
-    def of(cls, block: Block) -> "Audio":
+    def of(cls, block: Block) -> Audio:
         return cls(block.start_s, block.rate_hz, block.samples.astype("<f4").tobytes())
 
     @property
@@ -221,7 +221,7 @@ def decode(data: bytes) -> Message:
                 tuple(fields[: len(KINDS[number]._fields)]), strict=True
             )
             return message
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         raise MalformedError("it is not a valid message") from None
     raise MalformedError(f"it is not of wire version {VERSION}")
 

@@ -19,13 +19,14 @@ class Reading(NamedTuple):
     clipped: Integers
 
     @classmethod
-    def of(cls, records: Records) -> "Reading":
+    def of(cls, records: Records) -> Reading:
         """Of spells of frames, shaped (..., frames)."""
         flags = records["flags"]
         sound = flags & (Flag.PRESENT | Flag.SILENT).value == Flag.PRESENT.value
         count = sound.sum(axis=-1)
         power = (10 ** (records["level"] * (LEVEL_STEP_DB / 10))).sum(axis=-1, where=sound)
-        peaks = np.sort(np.where(sound, records["peak_bin"], np.nan), axis=-1)
+        peaks = np.where(sound, records["peak_bin"], np.nan)
+        peaks.sort(axis=-1)
         return cls(
             10 * np.log10(power / np.where(count, count, np.nan)),
             BIN_HZ * np.take_along_axis(peaks, count[..., None] // 2, axis=-1)[..., 0],

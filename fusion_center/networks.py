@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import onnxruntime
 from pydantic import BaseModel, ValidationError
@@ -14,10 +13,8 @@ from hydrofix.core.errors import UserError
 
 PRETRAINED = Path(__file__).resolve().parents[1] / "models" / "pretrained"
 
-ContractT = TypeVar("ContractT", bound=BaseModel)
 
-
-class Network(Generic[ContractT]):
+class Network[ContractT: BaseModel]:
     def __init__(self, path: Path, kind: type[ContractT], command: str) -> None:
         """`command` is the one that makes such a network."""
         self._path = path

@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeVar
 
 from hydrofix.core.site import Storage
 from hydrofix.fusion_center.pruner import Pruner
@@ -20,8 +19,6 @@ COMMIT_EVERY_S = 0.23
 """At the latest. A nudge brings it forward, though to no sooner than half of this."""
 HELD_RESULTS = 86_400
 HELD_DELIVERIES = 50_000
-
-Item = TypeVar("Item")
 
 
 class Writer:
@@ -89,5 +86,5 @@ class Writer:
         self._committed.extend(deliveries)
 
 
-def _drain(queue: deque[Item]) -> Iterator[Item]:
+def _drain[Item](queue: deque[Item]) -> Iterator[Item]:
     return (queue.popleft() for _ in range(len(queue)))

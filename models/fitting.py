@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from hydrofix.core.files import replacing
 
 Batches = Callable[[int], Iterator[list[Tensor]]]
-"""Makes the data for a run that starts, or resumes, at a given update. It must be picklable."""
+"""Makes the data for a run that starts, or resumes, at a given update."""
 Report = Callable[[str, int, int], None]
 """Takes a stage's name, and how much of how much is done."""
 
@@ -94,8 +94,9 @@ def fit(
                 part.load_state_dict(values)
 
     saved_s = time.monotonic()
-    # One process simulates while this one learns.
-    loader = iter(DataLoader(_Stream(batches, update), batch_size=None, num_workers=1))
+    # One process simulates while this one learns. Forked, it shares torch and the tabulated seas.
+    stream = _Stream(batches, update)
+    loader = iter(DataLoader(stream, None, num_workers=1, multiprocessing_context="fork"))
     while update < schedule.last:
         update += 1
         network.zero_grad()

@@ -34,7 +34,7 @@ def stamp_boundaries(path: str | PathLike[str], **fields: Any) -> None:
     _stamp(Path(path), BoundaryContract, fields, UNet)
 
 
-def save_with(model: "onnx.ModelProto", contract: BaseModel, path: Path) -> None:
+def save_with(model: onnx.ModelProto, contract: BaseModel, path: Path) -> None:
     import onnx
 
     kept = {entry.key: entry.value for entry in model.metadata_props}

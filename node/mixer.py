@@ -89,7 +89,7 @@ class Mixer:
                 raise UserError(f"{path} was written by a newer hydrofix")
             gains = {name: str(values) for name, values in saved["gains"].items()}
             return gains if saved["card"] == self._card else None
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise UserError(f"{path} is damaged. Set the gain, and delete that file") from None
 
     def _amixer(self, *arguments: str) -> str:

@@ -35,11 +35,11 @@ class BandModel:
 
     def scatter_db(self, frames: int) -> Floats:
         """The standard deviation of a band's level, in dB, once pooled over frames of noise."""
-        return np.asarray(10 / np.log(10) * np.sqrt(polygamma(1, self._freedom()) / frames))
+        return 10 / np.log(10) * np.sqrt(polygamma(1, self._freedom()) / frames)
 
     def pooling_bias_db(self) -> Floats:
         """How far a mean of noisy decibels lies above the decibels of the mean power."""
-        return np.asarray(10 / np.log(10) * (digamma(self._freedom()) - np.log(self._freedom())))
+        return 10 / np.log(10) * (digamma(self._freedom()) - np.log(self._freedom()))
 
     def _freedom(self) -> Floats:
         """A band's power in one frame is about gamma distributed, with this shape."""

@@ -33,7 +33,7 @@ class Beat(NamedTuple):
     vessel_m: Position | None
 
     @classmethod
-    def of(cls, block: Block, node_ids: Sequence[str], vessel_m: Position | None = None) -> "Beat":
+    def of(cls, block: Block, node_ids: Sequence[str], vessel_m: Position | None = None) -> Beat:
         return cls(block.end_s, list(zip(node_ids, block.by_channel(), strict=True)), vessel_m)
 
 

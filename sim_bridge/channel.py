@@ -94,7 +94,7 @@ class Channel:
         echoes = tap_spectrum(link, delay_s, gain, range_m.size, bin_hz, bins)
         frequency_hz = np.arange(bins, dtype=np.float32) * np.float32(bin_hz)
         direct = medium.path_gain(rays.length_m[..., :1].astype(np.float32), frequency_hz)
-        return echoes.reshape(direct.shape) * direct
+        return np.asarray(echoes.reshape(direct.shape) * direct)
 
     def _wandered(self, range_m: Floats, time_s: float) -> tuple[Floats, Floats, Floats, Floats]:
         """The depths of the water, the source and the receivers, and the ranges, at one time."""
@@ -158,13 +158,13 @@ def tap_spectrum(
     spectrum = transform(gain.real)
     if gain.imag.any():
         spectrum = spectrum + 1j * transform(gain.imag)
-    return spectrum * _without_droop(bins, size)
+    return np.asarray(spectrum * _without_droop(bins, size))
 
 
 @lru_cache(maxsize=4)
 def _without_droop(bins: int, size: int) -> Floats:
     """Undoes the low-pass filter that sharing a tap between two neighbours is."""
-    return np.asarray(np.sinc(np.arange(bins, dtype=np.float32) / size) ** -2)
+    return np.sinc(np.arange(bins, dtype=np.float32) / size) ** -2
 
 
 def ambient_noise_db(level_at_1khz_db: float, frequency_hz: Floats) -> Floats:

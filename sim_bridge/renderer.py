@@ -79,7 +79,7 @@ class Simulation:
         """Blocks of 40 ms frames, with a channel for each node. They can be taken only once."""
         total = math.ceil(self.duration_s * self.rate_hz / self._frame) if self.duration_s else None
         pressures = itertools.islice(self._pressures(), total)
-        while parts := list(itertools.islice(pressures, frames)):
+        for parts in itertools.batched(pressures, frames, strict=False):
             first, pressure = self._done, np.hstack(parts)
             self._done += pressure.shape[1]
             if self._pings:

@@ -38,7 +38,7 @@ class Route:
     def heading_rad(self, time_s: Floats | float) -> Floats:
         """Anticlockwise from east, over the last two seconds."""
         moved_m = self.position_m(time_s) - self.position_m(time_s - 2)
-        return np.asarray(np.arctan2(moved_m[..., 1], moved_m[..., 0]))
+        return np.arctan2(moved_m[..., 1], moved_m[..., 0])
 
 
 def coverage_m(site: Site) -> Floats:
@@ -47,7 +47,7 @@ def coverage_m(site: Site) -> Floats:
         return hull_m(np.array(site.tracker.coverage_m), "The corners of coverage_m")
     if site.target.route == "spiral":
         around = np.exp(2j * np.pi * np.arange(24) / 24) * 2.2 * _array_radius_m(site)
-        return np.asarray(np.c_[around.real, around.imag] + site.positions_m[:, :2].mean(axis=0))
+        return np.c_[around.real, around.imag] + site.positions_m[:, :2].mean(axis=0)
     return hull_m(site.positions_m[:, :2], "The nodes")
 
 

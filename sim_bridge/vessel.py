@@ -70,7 +70,7 @@ class Tone:
 def _hump(frequency_hz: Floats, hump_hz: float, slope_db_per_octave: float) -> Floats:
     """Rises by 6 dB an octave below the hump, and falls at the slope above it."""
     ratio2 = (frequency_hz / hump_hz) ** 2
-    return np.asarray(ratio2 * (1 + ratio2) ** (slope_db_per_octave / (20 * np.log10(2)) - 1))
+    return ratio2 * (1 + ratio2) ** (slope_db_per_octave / (20 * np.log10(2)) - 1)
 
 
 @dataclass(frozen=True)

@@ -19,4 +19,4 @@ def arrivals(waveform: Floats, delays: Floats, gains: Complexes | Floats, sample
         turns = np.outer(delay / size, bins)
         angle_rad = (turns - np.rint(turns)).astype(np.float32) * np.float32(-2 * np.pi)
         spectrum[:, bins] += gain[:, None] * (np.cos(angle_rad) + 1j * np.sin(angle_rad))
-    return np.asarray(scipy.fft.irfft(spectrum * template, size)[:, :samples].T)
+    return scipy.fft.irfft(spectrum * template, size)[:, :samples].T

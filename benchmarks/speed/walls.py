@@ -27,7 +27,7 @@ class ClassicUNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.down = nn.ModuleList(map(_pair, (2, *WIDTHS), WIDTHS))
+        self.down = nn.ModuleList(map(_pair, (2, *WIDTHS[:-1]), WIDTHS, strict=True))
         self.lift = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in WIDTHS[-2::-1])
         self.up = nn.ModuleList(_pair(2 * width, width) for width in WIDTHS[-2::-1])
         self.head = nn.Conv2d(WIDTHS[0], 1, 1)

@@ -69,7 +69,7 @@ def report(site: Site, title: str, runs: list[tuple[Floats, Floats]], model: Pat
             heard_db = levels_db.copy()
             heard_db[:, rng.permutation(len(site.nodes))[:dead]] = np.nan
             tracker.reset()
-            fixes[dead] += map(tracker.step, range(len(heard_db)), heard_db)
+            fixes[dead] += map(tracker.step, range(len(heard_db)), heard_db, strict=True)
             truths[dead].append(true_m)
     for dead, found in fixes.items():
         figures = summarise(found, np.concatenate(truths[dead]))

@@ -59,7 +59,7 @@ def tried(site: hydrofix.Site) -> str:
         simulation = Simulation(site, Scenario(), seed)
         tracker.reset()
         levels_db = simulated_levels_db(simulation, ends_s, np.random.default_rng(seed))
-        fixes += map(tracker.step, ends_s, levels_db)
+        fixes += map(tracker.step, ends_s, levels_db, strict=True)
         true_m += map(simulation.truth_m, ends_s)
     figures = summarise(fixes, np.array(true_m)[:, :2])
     line = "{tracking_with_vessel:.0%} | {median_error_m:.1f} m | {inside_95_ellipse:.0%}"

@@ -26,7 +26,7 @@ class Cells:
         self._places: Integers | None = None
 
     @classmethod
-    def in_every_direction(cls, layout: Layout) -> "Cells":
+    def in_every_direction(cls, layout: Layout) -> Cells:
         """On a Fibonacci spiral, whose points lie evenly over the sphere."""
         numbers = np.arange(SPHERE_POINTS) + 0.5
         up, azimuth_rad = 1 - 2 * numbers / SPHERE_POINTS, np.pi * (3 - 5**0.5) * numbers
@@ -43,7 +43,7 @@ class Cells:
 
     def within(self, ranges_m: Floats) -> Booleans:
         """The cells that are nearer than a range, given for each normal."""
-        return np.asarray(self.ranges_m < ranges_m.astype(np.float32))
+        return self.ranges_m < ranges_m.astype(np.float32)
 
     @property
     def span_m(self) -> float:

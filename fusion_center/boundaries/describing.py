@@ -86,11 +86,11 @@ def _describe(heard: Heard, blur_m2: float, fit: Fit, rival_m: Floats) -> Bounda
     by_path = np.linalg.solve(weighted.T @ weighted + prior, weighted.T * weights)
 
     # Noise lends the echo one unit of power that it lacks, and blurs a weak peak besides.
-    power = (abs(fit.arrival.amplitudes) ** 2).mean()
+    power = float((abs(fit.arrival.amplitudes) ** 2).mean())
     variance_m2 = fit.variance_m2 * (1 + 2.5 / power) + heard.timing_error_m**2
     # Paths that scatter more than all that explains show errors that the site does not state.
     misses_m = fit.arrival.paths_m - paths_m[:, 0]
-    unstated_m2 = (misses_m**2).sum() / (len(misses_m) - layout.dimensions)
+    unstated_m2 = float(misses_m @ misses_m) / (len(misses_m) - layout.dimensions)
     unstated_m2 = max(unstated_m2 - 2 * layout.position_error_m**2, 0) + blur_m2
 
     apart_m = receivers_m - emitters_m

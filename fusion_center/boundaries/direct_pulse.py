@@ -51,7 +51,7 @@ def learn_waveform(channels: Sequence[Floats], rate_hz: int) -> Floats:
     fade = max((end - first) // 8, 2)
     taper = np.sin(np.pi / 2 * np.minimum(np.arange(1, end - first + 2 * fade + 1) / fade, 1)) ** 2
     learnt = np.pad(pulse.real, fade)[first : end + 2 * fade] * taper * taper[::-1]
-    return np.asarray(learnt / abs(learnt).max())
+    return learnt / abs(learnt).max()
 
 
 def _analytic(samples: Floats) -> Complexes:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import batched
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class MatchedFilter:
     def __call__(self, channels: Sequence[Floats]) -> Iterator[Complexes]:
         """Each one's outputs, with its mean removed. The last wrap round to before it began."""
         count = max(BATCH_SAMPLES // self._size, 1)
-        for batch in (channels[at : at + count] for at in range(0, len(channels), count)):
+        for batch in batched(channels, count, strict=False):
             padded = np.zeros((len(batch), self._size), np.float32)
             for row, samples in zip(padded, batch, strict=True):
                 row[: len(samples)] = samples - samples.mean()
@@ -134,7 +135,7 @@ class Echoes:
     def places(self, paths_m: Floats) -> Floats:
         """Where paths (..., receivers) lie in the flattened traces."""
         zeros, firsts, lasts = self._landmarks
-        return np.asarray(np.minimum(np.maximum(paths_m / self.step_m + zeros, firsts), lasts))
+        return (paths_m / self.step_m + zeros).clip(firsts, lasts)
 
     def at(self, paths_m: Floats) -> Complexes:
         places = self.places(paths_m)
@@ -144,21 +145,21 @@ class Echoes:
 
     def kernel_at(self, offsets_m: Floats) -> Complexes:
         """The output at these offsets from an arrival of amplitude 1."""
-        return np.asarray(np.interp(offsets_m / self.step_m, self._lags[:-1], self.kernel, 0, 0))
+        return np.interp(offsets_m / self.step_m, self._lags[:-1], self.kernel, 0, 0)
 
     def timing_error_m(self, magnitudes: Floats) -> Floats:
         """The deviation that noise gives the paths of arrivals so strong."""
-        return np.asarray(self.width_m / np.sqrt(2 * magnitudes**2 + 1e-9))
+        return self.width_m / np.sqrt(2 * magnitudes**2 + 1e-9)
 
     def power(self, paths_m: Floats) -> Floats:
-        return abs(self.at(paths_m)) ** 2
+        return np.asarray(abs(self.at(paths_m)) ** 2)
 
     def to_peak_m(self, paths_m: Floats) -> tuple[Floats, Floats]:
         """A Newton step from each path towards its nearest peak, and the power where it stands."""
         around = self.power(np.add.outer(self.step_m * _NEIGHBOURS, paths_m)) + 1e-12
         # For a Gaussian pulse, the logarithm is a parabola and one step is exact.
         step_m = np.log(around[2] / around[0]) * (self.width_m**2 / (4 * self.step_m))
-        return np.minimum(np.maximum(step_m, -self.width_m), self.width_m), around[1]
+        return step_m.clip(-self.width_m, self.width_m), around[1]
 
     def take_out(self, paths_m: Floats) -> Arrival:
         arrival = Arrival(paths_m, self.at(paths_m))
@@ -219,9 +220,9 @@ def noise_power(power: Floats) -> float:
 def median(values: Floats) -> Floats:
     """Along the last axis. On a few values, numpy's own takes ten times as long."""
     ranked, count = np.sort(values), values.shape[-1]
-    return np.asarray((ranked[..., (count - 1) // 2] + ranked[..., count // 2]) / 2)
+    return (ranked[..., (count - 1) // 2] + ranked[..., count // 2]) / 2
 
 
 def peak_offset(before: Floats, peak: Floats, after: Floats) -> Floats:
     """How many outputs past the middle of three logarithms their parabola peaks."""
-    return np.asarray((after - before) / (2 * (2 * peak - before - after) + 1e-12))
+    return (after - before) / (2 * (2 * peak - before - after) + 1e-12)

@@ -97,4 +97,4 @@ class Enclosure:
 
 def by_level_m(upright_m: Floats, level: Arrival, direct_m: Floats) -> Floats:
     """What level paths (..., channels) become with the bounces of a surface's or bottom's echo."""
-    return np.asarray(np.sqrt(abs(upright_m**2 + level.paths_m**2 - direct_m**2)))
+    return np.sqrt(abs(upright_m**2 + level.paths_m**2 - direct_m**2))

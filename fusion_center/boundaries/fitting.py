@@ -91,7 +91,7 @@ def fit_together(
         caution = most_m / np.maximum(abs(changes).max(axis=0), most_m)
         images[:, :dimensions] += caution * moves.reshape(-1, dimensions)
         wanted = slack**2 * (pull - weights @ changes) - strays
-        strays += caution * np.minimum(np.maximum(wanted, -most_m), most_m)
+        strays += caution * wanted.clip(-most_m, most_m)
         paths, before = layout.paths_m(images) + strays[..., 0].T, paths
         if abs(paths - before).max() < SETTLED * echoes.width_m:
             break
@@ -101,7 +101,8 @@ def fit_together(
     # Differences only approximate the kernel's slopes, which can make the information negative.
     sizes, axes = np.linalg.eigh(information)
     variance = (axes**2 / (sizes.clip(0) + (10 * echoes.width_m) ** -2)[:, None]).sum(axis=2)
-    return list(map(Fit, images, map(Arrival, paths, amplitudes.T), evidence, variance.T))
+    arrivals = map(Arrival, paths, amplitudes.T, strict=True)
+    return list(map(Fit, images, arrivals, evidence, variance.T, strict=True))
 
 
 def _measure(echoes: Echoes, paths_m: Floats) -> tuple[Complexes, Complexes, Floats, Floats]:
@@ -135,4 +136,4 @@ def _measure(echoes: Echoes, paths_m: Floats) -> tuple[Complexes, Complexes, Flo
 
 def _evidence(echoes: Echoes, power: Floats, strays_m: Floats, slack_m: float) -> Floats:
     freedom = np.log1p(2 * power * (slack_m / echoes.width_m) ** 2)
-    return np.asarray(power - ((strays_m / slack_m) ** 2 + freedom) / 2)
+    return power - ((strays_m / slack_m) ** 2 + freedom) / 2

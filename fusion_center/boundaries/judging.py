@@ -1,5 +1,6 @@
 """Whether a fitted image's echo is real: against noise, clicks, and what other arrivals leak."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
@@ -38,7 +39,7 @@ _RAYLEIGH = _MAGNITUDES * np.exp(-(_MAGNITUDES**2))
 class Judge:
     def __init__(self, heard: Heard) -> None:
         self._layout, self._direct, echoes = heard.layout, heard.direct, heard.echoes
-        aperture_m = np.sqrt(
+        aperture_m = math.sqrt(
             (self._layout.receivers_m + self._layout.emitters_m).var(axis=0).mean()
         )
         bearings = (1 + 2 * np.pi * aperture_m / echoes.width_m) ** (self._layout.dimensions - 1)
@@ -126,7 +127,7 @@ class Judge:
             noise += (
                 np.interp(apart, self._lags, self._leakage, right=0) * abs(other.amplitudes) ** 2
             )
-        return np.asarray(np.sqrt(np.maximum(fit.evidence, 0) / noise))
+        return np.sqrt(np.maximum(fit.evidence, 0) / noise)
 
 
 def _leakage(heard: Heard) -> tuple[Floats, Floats]:
@@ -151,7 +152,7 @@ def ringing(heard: Heard) -> Floats:
     after = echoes.power(direct.paths_m + echoes.width_m * NEAR_LAGS[:, None])
     shares = median((after - 3) / (abs(direct.amplitudes) ** 2 + 1)).clip(0)
     shares[NEAR_LAGS < 2] = shares[NEAR_LAGS <= 2].max()
-    return np.asarray(np.minimum.accumulate(shares))
+    return np.minimum.accumulate(shares)
 
 
 def _sum_of(density: Floats | Integers, count: int) -> Floats:
@@ -161,7 +162,7 @@ def _sum_of(density: Floats | Integers, count: int) -> Floats:
         total = np.convolve(total, doubled) if count % 2 else total
         count //= 2
         doubled = np.trim_zeros(np.convolve(doubled, doubled).round(40), "b") if count else doubled
-    return np.asarray(total[::-1].cumsum()[::-1])
+    return total[::-1].cumsum()[::-1]
 
 
 @cache

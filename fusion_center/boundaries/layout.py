@@ -104,7 +104,7 @@ class Layout:
 
     @cached_property
     def centre_m(self) -> Floats:
-        return np.asarray((self.emitter_m + self.receivers_m.mean(axis=0)) / 2)
+        return (self.emitter_m + self.receivers_m.mean(axis=0)) / 2
 
     @cached_property
     def direct_m(self) -> Floats:
@@ -140,13 +140,13 @@ class Layout:
         """How each path grows as an image moves: (..., channels, dimensions)."""
         if self.moved_m is not None:
             nudged_m = self.paths_m(images_m[..., None, :] + NUDGE_M * np.eye(self.dimensions, 3))
-            return np.asarray((nudged_m - self.paths_m(images_m)[..., None, :]).mT / NUDGE_M)
+            return (nudged_m - self.paths_m(images_m)[..., None, :]).mT / NUDGE_M
         offsets_m = (images_m[..., None, :] - self.receivers_m)[..., : self.dimensions]
-        return np.asarray(offsets_m / (self.paths_m(images_m)[..., None] + 1e-9))
+        return offsets_m / (self.paths_m(images_m)[..., None] + 1e-9)
 
     def longest_paths_m(self, range_m: float) -> Floats:
         """A bound on each receiver's echo from any wall within a range of the centre."""
-        return np.asarray(np.hypot(self.direct_m, 2 * (range_m + self._off_centre_m)))
+        return np.hypot(self.direct_m, 2 * (range_m + self._off_centre_m))
 
     @cached_property
     def _off_centre_m(self) -> Floats:

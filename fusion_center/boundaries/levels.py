@@ -22,7 +22,7 @@ def level_above(rival: Fit, layout: Layout, echoes: Echoes, likelihood: Likeliho
     """The best such echo, if it stands out more than the rival does."""
 
     def images_m(rises_m: Floats) -> Floats:
-        return np.asarray(layout.emitter_m + rises_m[:, None] * UP)
+        return layout.emitter_m + rises_m[:, None] * UP
 
     rises_m = np.arange(-2 * layout.reach_m, 2 * layout.reach_m, echoes.width_m / 2)
     votes = likelihood.votes(layout.paths_m(images_m(rises_m)), 0).sum(axis=1)

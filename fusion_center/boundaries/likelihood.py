@@ -45,7 +45,7 @@ class Likelihood:
         along *= 1 / step_m
         places = along.clip(0, length - 1.0, out=along).astype(np.intp)
         places += length * np.arange(channels)[:, None]
-        return np.asarray(best.take(places, mode="clip").T)
+        return best.take(places, mode="clip").T
 
     def totals(self, cells: Cells) -> Floats:
         """Zero where there is only noise, and about in its standard deviations."""
@@ -56,7 +56,7 @@ class Likelihood:
         for votes, own in zip(best, places, strict=True):
             total += votes.take(own.astype(np.intp), mode="wrap")  # the fastest mode: none wraps
         total *= 2.5 / len(best) ** 0.5
-        return np.asarray(total * cells.possible)
+        return total * cells.possible
 
     def zoom(
         self, normals: Floats, ranges_m: Floats, cells: Cells, enclosure: Enclosure, least: float

@@ -74,7 +74,7 @@ class Audio(NamedTuple):
         """Where the waveform's first sound left, if that is known."""
         return None if self.emitted_m is None else self.emitted_m + self.matched.silence_m
 
-    def at_speed(self, ratio: float) -> "Audio":
+    def at_speed(self, ratio: float) -> Audio:
         """If sound is that many times as fast."""
         return self._replace(
             metres_per_sample=ratio * self.metres_per_sample,
@@ -175,7 +175,8 @@ def _first_cut(layout: Layout, audio: Audio) -> tuple[Audio, Cut]:
         and np.ptp(cut.first_m) < matched.width_m / 2 < np.ptp(layout.direct_m) / 4
     ):
         # Only crosstalk from the projector reaches every channel at once. The direct sound follows.
-        after = audio._replace(not_before_m=cut.first_m.max() + 2 * matched.lobe * matched.step_m)
+        leaked_m = float(cut.first_m.max())
+        after = audio._replace(not_before_m=leaked_m + 2 * matched.lobe * matched.step_m)
         later = _cut(layout, after)
         if np.ptp(later.zeros_m) < np.ptp(cut.zeros_m) / 2:
             return after, later
@@ -217,7 +218,8 @@ def _cut(layout: Layout, audio: Audio) -> Cut:
         starts_m[row] = start * step_m
         # Noise is judged where the echoes are, so that reverberation counts as noise.
         stretch = power[max(start, 0) :][: 2 * span + 2 * lead]
-        noise = max(noise_power(stretch if len(stretch) else power), power.max() / DYNAMIC_RANGE)
+        least = float(power.max()) / DYNAMIC_RANGE
+        noise = max(noise_power(stretch if len(stretch) else power), least)
         kept = np.arange(
             max(start, len(power) - len(outputs)), min(direct + span + lead, len(power))
         )
@@ -255,7 +257,8 @@ def _check_shape(echoes: Echoes, direct: Arrival) -> None:
     """Another sound than the waveform does not compress to a peak, and leaves a smear around it."""
     offsets_m = echoes.width_m * np.arange(1, 8.5, 0.5)[:, None]
     before, after, far = echoes.power(direct.paths_m + np.multiply.outer([-1, 1, 2], offsets_m))
-    beside = np.maximum(np.minimum(before.mean(axis=0), after.mean(axis=0)), median(far.T) / 3)
+    quieter = np.minimum(before.mean(axis=0), after.mean(axis=0))
+    beside = np.maximum(quieter, median(far.T) / 3)
     smear = (beside - 1.5) / (abs(direct.amplitudes) ** 2 + 1)
     if median(smear) > 0.1:
         raise UserError(NOT_HEARD)

@@ -56,7 +56,7 @@ class Shadows:
         if not self.apply:
             return np.ones(len(paths_m))
         floors = np.maximum(self._floors, self._around(found)) if found else self._floors
-        return np.asarray(floors[np.arange(len(paths_m)), self._blocks(paths_m)])
+        return floors[np.arange(len(paths_m)), self._blocks(paths_m)]
 
     def lit(self, found: Sequence[Arrival] = ()) -> Echoes:
         """The echoes, with each shadow scaled down to noise, and those of these arrivals too."""
@@ -69,7 +69,7 @@ class Shadows:
     def _behind(self, loudest: Floats) -> Floats:
         shift = self._half + GUARD_BLOCKS + 1
         before = running_maximum(np.pad(loudest, ((0, 0), (shift, 0))), self._half)[:, :-shift]
-        return np.asarray(DEPTH * before * (before > LOUD))
+        return DEPTH * before * (before > LOUD)
 
     def _around(self, arrivals: Sequence[Arrival]) -> Floats:
         """One copy of the pulse takes out only part of a real arrival."""
@@ -78,9 +78,7 @@ class Shadows:
             at = channels, self._blocks(arrival.paths_m)
             loudest[at] = np.maximum(loudest[at], abs(arrival.amplitudes))
         near = running_maximum(loudest * (loudest > LOUD), GUARD_BLOCKS)
-        return np.asarray(
-            np.maximum(near, self._behind(np.maximum(loudest, self._loudest * (near > 0))))
-        )
+        return np.maximum(near, self._behind(np.maximum(loudest, self._loudest * (near > 0))))
 
     def _blocks(self, paths_m: Floats) -> Integers:
         outputs = self._left.places(paths_m) % self._left.traces.shape[1]

@@ -142,6 +142,6 @@ def _samples_or_fault(channel: Block | None, rate_hz: int) -> Floats | str:
 def _png(image: Floats) -> bytes:
     from PIL import Image
 
-    greys = np.rint((image / max(image.max(), 1)).clip(0) * (GREYS - 1)) * (255 // (GREYS - 1))
+    greys = np.rint((image / image.max(initial=1)).clip(0) * (GREYS - 1)) * (255 // (GREYS - 1))
     Image.fromarray(greys.astype(np.uint8)).save(file := io.BytesIO(), "PNG")
     return file.getvalue()

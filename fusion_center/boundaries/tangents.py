@@ -35,10 +35,8 @@ def best_tangent(
         [_meeting(layout, rows, strongest) for rows in _triples(layout.receivers_m)]
     )
     normals, ranges_m = layout.walls(images_m)
-    images_m = images_m[
-        (layout.outermost_m(normals) < ranges_m)
-        & (ranges_m < np.minimum(enclosure.reach_m(normals), layout.reach_m))
-    ]
+    farthest_m = enclosure.reach_m(normals).clip(max=layout.reach_m)
+    images_m = images_m[(layout.outermost_m(normals) < ranges_m) & (ranges_m < farthest_m)]
     if not len(images_m) or not all(len(paths_m) for paths_m, _ in peaks):
         return None
 
@@ -53,9 +51,8 @@ def best_tangent(
         best = np.argsort(-scores)[:kept]
         images_m, slopes = images_m[best], layout.slopes(images_m[best])
         weighted = (slopes * closeness[best, :, None]).mT
-        steps_m = np.linalg.solve(
-            weighted @ slopes + 1e-6 * np.eye(3), weighted @ misses_m[best, :, None]
-        )
+        normal, pull = weighted @ slopes + 1e-6 * np.eye(3), weighted @ misses_m[best, :, None]
+        steps_m = np.linalg.solve(normal, pull)
         images_m = images_m + steps_m[..., 0]
     return images_m[0] if closeness[best].mean() > 0.3 else None
 

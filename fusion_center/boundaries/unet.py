@@ -65,4 +65,4 @@ def evidence(sage_m: Floats, search: Search) -> Floats:
     curves = search.grid.curves(sage_m)
     # Scaled to its peak, so that a ghost looks weak even where its wall is out of view.
     likelihood = search.likelihood_image
-    return np.stack([curves, likelihood / max(likelihood.max(), LEAST_SCALE)])
+    return np.stack([curves, likelihood / likelihood.max(initial=LEAST_SCALE)])

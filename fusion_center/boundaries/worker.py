@@ -78,7 +78,7 @@ class Worker:
         try:
             _send(question, process.stdin)
             return pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             process.wait()
             raise UserError("The search for walls was killed, or took over a minute.") from None
         finally:

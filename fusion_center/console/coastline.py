@@ -38,7 +38,7 @@ def read_coastline(site: Site, plan: Plan) -> Coastline:
         in_degrees = all(
             (abs(line[:, [0, 1]]) <= (90, 360)).all() for _, lines in shapes for line in lines
         )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise UserError(f"The coastline {path} is not GeoJSON. Export it as that.") from None
     for is_land, lines in shapes if in_degrees else ():  # with none, it is refused below
         lines_m = [frame.to_metres(line) for line in lines]

@@ -41,7 +41,7 @@ class Follower:
         if not self._dropped:
             self._queue.put_nowait(news)
 
-    def __aiter__(self) -> "Follower":
+    def __aiter__(self) -> Follower:
         return self
 
     async def __anext__(self) -> News:

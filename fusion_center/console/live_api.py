@@ -59,7 +59,7 @@ class LiveApi:
         await self._first_report()
         return JSONResponse(self._hub.snapshot())
 
-    async def _stream(self) -> AsyncGenerator[str, None]:
+    async def _stream(self) -> AsyncGenerator[str]:
         with self._hub.follow() as follower:
             yield json.dumps(self._hub.snapshot())
             async for news in follower:

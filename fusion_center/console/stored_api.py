@@ -85,7 +85,7 @@ class StoredApi:
         form, table = query.get("format", "csv").lower(), query.get("table", "fixes").lower()
         text = export(self._history, self._plan, self._span(request), form, table)
         # Many lines at a time, since each piece costs a hand-over between threads.
-        pieces = iter(lambda: "".join(itertools.islice(text, 1000)), "")
+        pieces = map("".join, itertools.batched(text, 1000, strict=False))
         saved_as = {"content-disposition": f'attachment; filename="{table}.{form}"'}
         return StreamingResponse(pieces, headers=saved_as, media_type=MEDIA_TYPES[form])
 

@@ -90,7 +90,7 @@ class Measurements:
             relation = Relation.STARTS_A_TRACK
             steps = _pooled_frames(site, arrivals)
             # A model runs twice as fast if no audio passes through the cache between its steps.
-            while ahead := list(itertools.islice(steps, STEPS_AHEAD)):
+            for ahead in itertools.batched(steps, STEPS_AHEAD, strict=False):
                 for step in ahead:
                     yield step, relation
                     relation = Relation.FOLLOWS

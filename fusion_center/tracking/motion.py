@@ -19,7 +19,7 @@ class Motion(NamedTuple):
     spread_s2: float = 0
     moment_ms: complex = 0
 
-    def after(self, elapsed_s: float, place_m: complex) -> "Motion":
+    def after(self, elapsed_s: float, place_m: complex) -> Motion:
         kept = max(math.exp(-elapsed_s / MEMORY_S), LEAST_KEPT)
         past, new = kept * self.weight, min(elapsed_s, MEMORY_S)
         share = new / (past + new)

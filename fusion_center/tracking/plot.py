@@ -87,7 +87,8 @@ def _draw_site(axes: Axes, plan: Plan) -> None:
         axes.fill(*np.transpose(plan.coverage_m), fill=False, ec="0.5", ls="--", label="coverage")
     for name, corners_m in plan.zones_m.items():
         axes.fill(*corners_m.T, color=ZONE, alpha=0.12)
-        axes.annotate(printable(name), corners_m.mean(axis=0), color=ZONE, ha="center", size=8)
+        east_m, north_m = corners_m.mean(axis=0)
+        axes.annotate(printable(name), (east_m, north_m), color=ZONE, ha="center", size=8)
     for node_id, place_m in plan.nodes_m.items():
         if place_m:
             axes.plot(*place_m, "^", color=NODE)

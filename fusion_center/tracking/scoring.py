@@ -25,7 +25,7 @@ def read_fixes(lines: Iterable[bytes], source: Path) -> Iterator[Fix]:
         try:
             if line.strip() and "status" in (fields := json.loads(line)):
                 yield fix_from(fields)
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise UserError(
                 f"{source}, line {number}, is not a fix. Give the JSON Lines that `hydrofix track` "
                 "or `hydrofix watch` prints, and then the truth."
@@ -103,4 +103,4 @@ def _in_metres(lat_lon: Floats, fixes: Sequence[Fix]) -> Floats:
             "The truth is in lat and lon, but the fixes are not. "
             "Set origin in the site file, and track again."
         )
-    return LocalFrame(*anchor.lat_lon).to_metres(lat_lon) + anchor.position_m[:2]
+    return LocalFrame(*anchor.lat_lon).to_metres(lat_lon) + np.array(anchor.position_m[:2], float)

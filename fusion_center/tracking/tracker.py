@@ -216,7 +216,7 @@ def _by_node_and_band(site: Site, given: ArrayLike | Mapping[str, ArrayLike]) ->
     for row, values in rows:
         try:
             level_db = np.asarray(values, np.float32)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             level_db = np.empty(0, np.float32)
         if level_db.shape == levels_db[row].shape:
             levels_db[row] = level_db

@@ -28,7 +28,7 @@ def train(path: Path, updates: int, seed: int, report: Report, draw: Draw = draw
     prepare(seed)
     example = torch.from_numpy(draw(np.random.default_rng(0)).images[None])
     network = UNetwork(channels=example.shape[1])
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
 
     def loss_of(images: Tensor, wanted: Tensor) -> Tensor:
         logits = network(images.contiguous(memory_format=torch.channels_last))

@@ -113,7 +113,7 @@ def _loudness_db(site: Site, levels_db: Floats) -> Floats:
     shared = (np.isnan(octaves_db) == np.isnan(levels_db[..., :1])).mean(axis=(0, 1)) > 0.99
     if site.target.source == "tone" or not shared.any():
         return levels_db[..., 0]
-    return np.asarray(octaves_db[..., shared].mean(axis=-1))
+    return octaves_db[..., shared].mean(axis=-1)
 
 
 def _terms(position_m: Floats, offsets_m: Floats, decades: Floats) -> tuple[Floats, Floats]:
@@ -139,7 +139,7 @@ def _robust_fit(
     # Neighbouring steps share their fading, so a node's whole pass is worth only a few samples.
     worth = 4 * SPELLS / len(used) / FADING_DB**2
     for _ in range(4):
-        share = weight / np.maximum(weight.sum(axis=1, keepdims=True), 1e-9)
+        share = weight / weight.sum(axis=1, keepdims=True).clip(1e-9)
         centred = both - (share[..., None] * both).sum(axis=1, keepdims=True)
         rows = centred.reshape(-1, both.shape[-1])
         moments = worth * (rows.T * weight.ravel()) @ rows

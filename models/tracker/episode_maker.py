@@ -96,7 +96,7 @@ class EpisodeMaker(ABC):
         if rng.random() < 0.75:
             return np.full(steps, rng.random() < chance)
         toggles = np.searchsorted(np.sort(rng.uniform(0, 1.5 * steps, 2)), np.arange(steps))
-        return np.asarray((toggles + rng.integers(2)) % 2 == 0)
+        return (toggles + rng.integers(2)) % 2 == 0
 
     def _colour_db(self, tilt_db: float, ripple_db: float) -> Floats:
         """A random spectrum (7,): a slope, in dB an octave, and some ripple about it."""

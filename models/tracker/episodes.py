@@ -38,7 +38,7 @@ class Episodes(NamedTuple):
         up_m: float,
         bias_db: Floats | float,
         scene: Integers,
-    ) -> "Episodes":
+    ) -> Episodes:
         """One episode, in single precision."""
         covariance = np.empty((len(scene), 0)) if covariance is None else covariance
         position_m = np.c_[place_m, np.full(len(scene), up_m)]
@@ -48,14 +48,14 @@ class Episodes(NamedTuple):
 
 
 def power_of(level_db: Floats) -> Floats:
-    return np.asarray(np.exp(np.asarray(level_db, np.float32) * np.float32(np.log(10) / 10)))
+    return np.exp(np.asarray(level_db, np.float32) * np.float32(np.log(10) / 10))
 
 
 def decibels_of(power: Floats) -> Floats:
-    return np.asarray(np.log(power) * np.float32(10 / np.log(10)))
+    return np.log(power) * np.float32(10 / np.log(10))
 
 
 def median_over(levels_db: Floats, axis: int | tuple[int, ...]) -> Floats:
     """NaN for a band with no level at all, which is no cause for a warning."""
     with warnings.catch_warnings(action="ignore"):
-        return np.asarray(np.nanmedian(levels_db, axis))
+        return np.nanmedian(levels_db, axis)

@@ -114,7 +114,8 @@ class LevelMap:
         missed = np.array([np.r_[_rms(db.misses), _rms(chance.misses)] for db, chance in maps])
         # A place's mean still holds some jitter, which must not be counted twice.
         held = _rms(jitter) ** 2 * (1 / np.bincount(places.of_row)).mean()
-        fine = np.sqrt(np.maximum(missed**2 - held, missed**2 / 4), dtype=np.float32)
+        variance = (missed**2 - held).clip(missed**2 / 4)
+        fine = np.sqrt(variance, dtype=np.float32)
         return cls(
             centre_m,
             scale_m,
@@ -180,7 +181,7 @@ def _jitter(values: Floats, places: Places) -> Floats:
 
 
 def _log_range(position: Floats, nodes: Floats) -> Floats:
-    return np.asarray(np.log(np.hypot(cdist(position, nodes), NEAR)))
+    return np.log(np.hypot(cdist(position, nodes), NEAR))
 
 
 def _seeming_nodes(places: Places) -> Floats:
@@ -218,7 +219,7 @@ def _shared_slopes(log_range: Floats, values: Floats) -> Floats:
     known = ~np.isnan(values)
     ranges = log_range[..., None] * known
     ranges -= ranges.sum(axis=0) / np.maximum(known.sum(axis=0), 1) * known
-    return np.asarray(np.nansum(ranges * values, (0, 1)) / ((ranges**2).sum((0, 1)) + 1e-9))
+    return np.nansum(ranges * values, (0, 1)) / ((ranges**2).sum((0, 1)) + 1e-9)
 
 
 def _fit_node(
@@ -263,4 +264,4 @@ def _fit_node(
 
 
 def _rms(values: Floats) -> Floats:
-    return np.asarray(np.sqrt((values**2).mean(axis=0)))
+    return np.sqrt((values**2).mean(axis=0))

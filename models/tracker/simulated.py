@@ -239,9 +239,7 @@ def _bias_db(power: Floats, noise: Floats, errors_db: Floats) -> Floats:
     """How much louder than the usual node each one reads, for the same vessel: (steps, nodes)."""
     usual = np.sort(noise, axis=1)[:, [noise.shape[1] // 2]]
     gains_db = errors_db.mean(axis=1)
-    return np.asarray(
-        decibels_of((power + noise) / (power + usual)) + gains_db - np.median(gains_db)
-    )
+    return decibels_of((power + noise) / (power + usual)) + gains_db - np.median(gains_db)
 
 
 def _spread_but_for_the_worst(errors_db: Floats) -> float:

@@ -71,7 +71,7 @@ class Survey:
     def spells(self, count: int) -> Integers:
         """Each row's number among consecutive spells of time, with like shares of the vessel."""
         before: Integers = np.cumsum(self.has_vessel) - self.has_vessel
-        return np.asarray(np.minimum(before * count // self.has_vessel.sum(), count - 1))
+        return np.minimum(before * count // self.has_vessel.sum(), count - 1)
 
 
 class _Joined(NamedTuple):

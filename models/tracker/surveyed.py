@@ -152,7 +152,7 @@ class SurveyedEpisodes(EpisodeMaker):
             return self._far_waypoints_m()
         if kind < 0.6:
             return random_points_m(rng, self._coverage_m, 6)
-        return np.asarray(rng.choice(self._survey.position_m, 6))
+        return rng.choice(self._survey.position_m, 6)
 
     def _vessel(self, position_m: Floats, floor_db: Floats) -> tuple[Floats, Floats]:
         """Its power at the nodes (steps, nodes, 7), and their chances of hearing it."""

@@ -61,7 +61,7 @@ Seed = Annotated[
 ]
 
 
-def chosen_ids(site: "Site", ids: str) -> list[str]:
+def chosen_ids(site: Site, ids: str) -> list[str]:
     node_ids = [site.node_ids[site.index_of(name.strip())] for name in ids.split(",")]
     if len(set(node_ids)) < len(node_ids):
         raise UserError(f"{ids} names a node twice. Name each once.")
@@ -78,7 +78,7 @@ def chosen_columns(channels: str, count: int) -> list[int]:
     return [number - 1 for number in numbers]
 
 
-def start_time_s(text: str, site: "Site") -> float:
+def start_time_s(text: str, site: Site) -> float:
     from hydrofix.core.times import parse_time
 
     try:

@@ -132,7 +132,7 @@ def sim(
             _show_truth(to_card.play_to_card(site, sea, device, scenario.rate_hz), as_json)
 
 
-def _render(simulation: "Simulation", folder: Path, start_s: float) -> None:
+def _render(simulation: Simulation, folder: Path, start_s: float) -> None:
     from hydrofix.sim_bridge.to_files import render_to_files
 
     duration_s = simulation.duration_s or RENDER_S
@@ -144,7 +144,7 @@ def _render(simulation: "Simulation", folder: Path, start_s: float) -> None:
         )
 
 
-def _show_truth(beats: Iterable["Beat"], as_json: bool) -> None:
+def _show_truth(beats: Iterable[Beat], as_json: bool) -> None:
     from hydrofix.core.times import format_time
 
     show, shown = Printer(as_json, live=True), None

@@ -58,7 +58,7 @@ def watch(
                 )
 
 
-def _feed(site: "Site", duration_s: float | None) -> Iterator[Result | None]:
+def _feed(site: Site, duration_s: float | None) -> Iterator[Result | None]:
     """Each message, and None a few times a second while there are none."""
     from hydrofix.core.feed import subscribe_to_feed
     from hydrofix.fusion_center.boundaries.outcome import in_brief
