@@ -9,6 +9,7 @@ USAGE="usage: sudo $0 fusion [SITE] [--clock ntp|gps|keep]
 DEPLOY=$(cd "$(dirname "$0")" && pwd)
 SOURCE=$(dirname "$DEPLOY")
 PROGRAM=/opt/hydrofix
+PYTHONS=/opt/hydrofix-python
 STATE=/var/lib/hydrofix
 
 say() { echo "$*" >&2; }
@@ -49,10 +50,23 @@ install_packages() {
     [[ $clock != gps ]] || packages+=(gpsd)
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >/dev/null
-    /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        fail "hydrofix needs Python 3.11, which comes with Debian 12 and later."
     id hydrofix &>/dev/null || useradd --system --home-dir $STATE --shell /usr/sbin/nologin hydrofix
     install -d -o hydrofix -g hydrofix -m 700 $STATE
+}
+
+# Debian's own is often too old, and the services cannot read one in a home folder.
+install_python() {
+    local version tools
+    version=$(<"$SOURCE/.python-version")
+    python=$(PATH=/usr/bin:/usr/local/bin:$PYTHONS/bin command -v "python$version") && return
+    say "Installing Python $version in $PYTHONS"
+    python=$PYTHONS/bin/python$version tools=$PYTHONS/tools
+    /usr/bin/python3 -m venv --clear $tools
+    $tools/bin/pip install --quiet --no-cache-dir --disable-pip-version-check uv
+    UV_PYTHON_BIN_DIR=$PYTHONS/bin $tools/bin/uv --quiet --no-cache --no-config \
+        python install --compile-bytecode --install-dir $PYTHONS "$version" ||
+        fail "Python $version could not be fetched. Try again, or install it as /usr/local/bin/python$version."
+    rm -r $tools
 }
 
 switch_to() { ln -sfn "$1" $PROGRAM/next && mv -T $PROGRAM/next $PROGRAM/current; }
@@ -73,7 +87,7 @@ install_program() {
     release=$PROGRAM/$(cd "$copy" && find . -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-12)
     if [[ ! -e $release/complete ]]; then
         say "Installing hydrofix in $release"
-        /usr/bin/python3 -m venv --clear "$release"
+        "$python" -m venv --clear "$release"
         "$release/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check "$copy"
         "$release/bin/python" -P -c 'import hydrofix.node.daemon, hydrofix.fusion_center.daemon'
         sync -f "$release" && touch "$release/complete"
@@ -149,8 +163,9 @@ start_services() {
 }
 
 read_arguments "$@"
-unit="" site="" previous="" services=()
+python="" unit="" site="" previous="" services=()
 install_packages
+install_python
 install_program
 set_up_clock
 [[ $role == upgrade ]] || "set_up_$role"

@@ -4,20 +4,22 @@
 set -euo pipefail
 source=$(cd "$(dirname "$0")/../.." && pwd)
 bin=${BIN:-$source/.venv/bin}
+version=$(<"$source/.python-version")
 work=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$work"' EXIT
 cd "$work"
 
 # Unpacked only, so that nothing foreign has to run until the node does.
-debootstrap --arch=arm64 --variant=minbase --download-only --include=python3,libstdc++6,libsndfile1 \
-    bookworm debs >/dev/null
+debootstrap --arch=arm64 --variant=minbase --download-only --include="python$version,libstdc++6,libsndfile1" \
+    sid debs >/dev/null
 for package in debs/var/cache/apt/archives/*.deb; do dpkg-deb -x "$package" root; done
+ln -s usr/lib root/lib
 git -C "$source" archive --prefix=copy/ HEAD | tar -x
 "$bin/pip" wheel --quiet --no-deps ./copy
-"$bin/pip" install --quiet --no-compile --target packages --python-version 3.11 --only-binary :all: \
+"$bin/pip" install --quiet --no-compile --target packages --python-version "$version" --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux_2_27_aarch64 --platform manylinux_2_26_aarch64 \
     --platform manylinux2014_aarch64 hydrofix-*.whl
-on_arm() { PYTHONPATH=$work/packages qemu-aarch64-static -cpu cortex-a72 -L root root/usr/bin/python3.11 "$@"; }
+on_arm() { PYTHONPATH=$work/packages qemu-aarch64-static -cpu cortex-a72 -L root "root/usr/bin/python$version" "$@"; }
 on_arm -c 'import platform; print("The node runs on", platform.machine())'
 
 "$bin/python" -c 'from pathlib import Path
