@@ -87,7 +87,7 @@ install_program() {
     release=$PROGRAM/$(cd "$copy" && find . -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-12)
     if [[ ! -e $release/complete ]]; then
         say "Installing hydrofix in $release"
-        "$python" -m venv --clear "$release"
+        "$(realpath "$python")" -m venv --clear "$release"
         "$release/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check "$copy"
         "$release/bin/python" -P -c 'import hydrofix.node.daemon, hydrofix.fusion_center.daemon'
         sync -f "$release" && touch "$release/complete"
