@@ -38,6 +38,7 @@ accuracy: .venv/installed-dev
 	$(BIN)/python benchmarks/boundaries/figures.py
 	$(BIN)/python benchmarks/boundaries/rooms.py
 	$(BIN)/python benchmarks/boundaries/spaces.py
+	$(BIN)/python benchmarks/boundaries/reverberant.py
 
 $(BIN)/pip:
 	@$(PYTHON) -m venv .venv

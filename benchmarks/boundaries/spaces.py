@@ -1,4 +1,4 @@
-"""Tanks in three dimensions, harbours, a measured room, and many faint pings.
+"""Tanks in three dimensions, harbours, and many faint pings.
 
 The tanks come from pyroomacoustics. The harbours come from image sources that are written here.
 """
@@ -25,15 +25,12 @@ import scene
 from hydrofix.core.arrays import Floats
 from hydrofix.core.mirrors import echo_paths_m
 from hydrofix.core.new_site import create_site
-from hydrofix.core.table_kinds import read_nodes
 from hydrofix.core.waveform import waveform
-from hydrofix.fusion_center.boundaries.offline import map_table
 from hydrofix.sim_bridge.renderer import Simulation
 from hydrofix.sim_bridge.scenario import Scenario
 from hydrofix.sim_bridge.walls import arrivals
 
 SPEED_MPS = 1500
-ROOM = Path(__file__).parents[3] / "shared" / "data" / "room"
 
 
 class Space(NamedTuple):
@@ -107,13 +104,33 @@ def preset(folder: Path, rng: np.random.Generator) -> Space:
     site = create_site(Path(tempfile.mkdtemp(dir=folder)), "tank")
     thetas_deg = np.array([10, 100, 190, 280]) + rng.uniform(-8, 8)
     ranges_m = np.array([7, 6.5, 6, 3]) + rng.uniform(-0.4, 1, 4)
+    return played(site, thetas_deg, ranges_m, rng.uniform(2.5, 7), 0.3, rng)
+
+
+def quays(folder: Path, rng: np.random.Generator) -> Space:
+    """The harbour preset with a vessel in it, in 14.5 to 25 m of water and with its quays moved."""
+    site = create_site(Path(tempfile.mkdtemp(dir=folder)), "harbour")
+    thetas_deg = np.array([90, 195, 350]) + rng.uniform(-5, 5, 3)
+    ranges_m = np.array([260, 380, 400]) + rng.uniform(-20, 30, 3)
+    return played(site, thetas_deg, ranges_m, rng.uniform(14.5, 25), 1.2, rng)
+
+
+def played(
+    site: hydrofix.Site,
+    thetas_deg: Floats,
+    ranges_m: Floats,
+    depth_m: float,
+    duration_s: float,
+    rng: np.random.Generator,
+) -> Space:
+    """One ping, as the bridge plays it."""
     walls = [{"theta_deg": a, "range_m": b} for a, b in zip(thetas_deg, ranges_m, strict=True)]
-    sea = {"depth_m": rng.uniform(2.5, 7), "walls": walls}
-    simulation = Simulation(site, Scenario(duration_s=0.3, sea=sea), seed=int(rng.integers(2**31)))
+    scenario = Scenario(duration_s=duration_s, sea={"depth_m": depth_m, "walls": walls})
+    simulation = Simulation(site, scenario, seed=int(rng.integers(2**31)))
     simulation.ping(0.05)
     samples = np.vstack([block.samples for block in simulation.blocks(0)])
     turns = np.exp(1j * np.radians(thetas_deg))
-    return Space(site, samples, 48_000, np.c_[turns.real, turns.imag, np.zeros(4), ranges_m])
+    return Space(site, samples, 48_000, np.c_[turns.real, turns.imag, 0 * ranges_m, ranges_m])
 
 
 def harbour(folder: Path, rng: np.random.Generator, snr_db: float = 25) -> Space:
@@ -226,20 +243,9 @@ def score_faint_pings(folder: Path, seeds: range) -> None:
     )
 
 
-def measured_room(folder: Path, top: str = "") -> tuple[Floats, Floats]:
-    """How far off each of its six walls is found, and the same for each wall that is reported."""
-    receivers_m = np.array([node["position_m"] for node in read_nodes(ROOM / "nodes.csv")])
-    ping = 'waveform = "direct"\ndimensions = 3'
-    site = site_of(folder, np.zeros(3), receivers_m, f"sound_speed_mps = 343\n{top}", ping)
-    found = map_table(site, ROOM / "pings.csv")[0].boundaries
-    walls = np.c_[np.vstack([-np.eye(3), np.eye(3)]), [0, 0, 0, 8.1, 6.8, 3.07]]
-    miss_m = misses_m(found, walls, receivers_m.mean(axis=0), degrees=10)
-    return miss_m.min(axis=0, initial=np.inf), miss_m.min(axis=1)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["tanks", "rough", "crowded", "upright", "harbours", "faint", "room"]
+    parts = ["tanks", "rough", "crowded", "upright", "harbours", "faint"]
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--scenes", type=int, default=60)
     parser.add_argument("--seed", type=int, default=900_000)
@@ -266,13 +272,10 @@ def main() -> None:
             score("Tanks in two dimensions", lambda rng: upright(folder, rng), 0.02, seeds)
         if "harbours" in options.parts:
             score("Harbours, within 1 m", lambda rng: harbour(folder, rng), 1, seeds)
+            score("The harbour preset, reshaped, within 1 m", partial(quays, folder), 1, seeds)
         print(f"Peak memory, with the simulators: {resource.getrusage(0).ru_maxrss / 1000:.0f} MB")
         if "faint" in options.parts:
             score_faint_pings(folder, seeds)
-        if "room" in options.parts and ROOM.is_dir():
-            of_true_m, of_found_m = measured_room(folder)
-            print(f"The room's walls at x, y, z = 0 and opposite are off by {of_true_m.round(3)} m")
-            print(f"{(of_found_m > 0.1).sum()} of {len(of_found_m)} reported walls are false")
 
 
 if __name__ == "__main__":

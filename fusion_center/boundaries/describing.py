@@ -17,7 +17,8 @@ FLAT = 0.25
 """Only an array this much thinner one way can mistake a wall for its mirror image."""
 AS_LIKELY = 9
 """In χ²."""
-DISTINCT = math.cos(math.radians(8))
+DISTINCT = math.cos(math.radians(20))
+"""A wall and a mirror image that are closer than this are one wall, whose lean is in doubt."""
 
 
 def walls_among(
@@ -35,8 +36,16 @@ def walls_among(
             mirrored = fit._replace(image_m=mirror_m)
             ambiguous.append((describe(fit, fit.image_m), describe(mirrored, mirror_m)))
         else:
-            certain.append(describe(fit, mirror_m))
+            midway_m = _midway_m(fit.image_m, mirror_m, heard.layout.receivers_m.mean(axis=0))
+            certain.append(describe(fit._replace(image_m=midway_m), mirror_m))
     return certain, ambiguous
+
+
+def _midway_m(one_m: Floats, other_m: Floats, about_m: Floats) -> Floats:
+    """Along the arc between them, which keeps their distance from the array."""
+    radius_m = (math.dist(one_m, about_m) + math.dist(other_m, about_m)) / 2
+    chord_m = (one_m + other_m) / 2
+    return about_m + (chord_m - about_m) * (radius_m / math.dist(chord_m, about_m))
 
 
 def _mirror_image_m(fit: Fit, heard: Heard) -> Floats:

@@ -24,6 +24,7 @@ class Fit(NamedTuple):
     arrival: Arrival
     evidence: Floats
     """At each receiver: the echo's power over the noise's, less the price of any slack it took."""
+    power: Floats
     variance_m2: Floats
     """Of each path as measured: the Cramér-Rao bound, given the arrivals that overlap it."""
 
@@ -43,7 +44,7 @@ def best_near(echoes: Echoes, paths_m: Floats, slack_m: float) -> tuple[Floats, 
     step_m, power = echoes.to_peak_m(found_m)
     sharpness = 2 * power * (slack_m / echoes.width_m) ** 2
     found_m = paths_m + (found_m + step_m - paths_m) * sharpness / (1 + sharpness)
-    return found_m, _evidence(echoes, echoes.power(found_m), found_m - paths_m, slack_m)
+    return found_m, evidence_for(echoes, echoes.power(found_m), found_m - paths_m, slack_m)
 
 
 def fit_one(layout: Layout, echoes: Echoes, image_m: Floats) -> Fit:
@@ -73,6 +74,7 @@ def fit_together(
     slack, dimensions = slack_m(layout, echoes), layout.dimensions
     identity, unknowns = np.eye(len(images)), len(images) * dimensions
     prior, most_m = np.eye(unknowns) / layout.reach_m**2, 0.5 * echoes.width_m
+    free_m = max(most_m, 3 * slack)
     strays = (paths - layout.paths_m(images)).T[..., None]
     amplitudes, alone, information, pull = _measure(echoes, paths)
     for _ in range(MAX_ITERATIONS):
@@ -87,22 +89,23 @@ def fit_together(
         normal = rows @ (weights @ slopes).reshape(-1, unknowns) + prior
         moves = np.linalg.solve(normal, rows @ pull.ravel())
         changes = slopes @ moves[:, None]
-        # A step of more than half a pulse would leave the range of the linear model.
-        caution = most_m / np.maximum(abs(changes).max(axis=0), most_m)
+        # A path that moved over half a pulse would leave its peak. An image may, within the slack.
+        caution = free_m / abs(changes).max(axis=0, initial=free_m)
         images[:, :dimensions] += caution * moves.reshape(-1, dimensions)
-        wanted = slack**2 * (pull - weights @ changes) - strays
-        strays += caution * wanted.clip(-most_m, most_m)
-        paths, before = layout.paths_m(images) + strays[..., 0].T, paths
-        if abs(paths - before).max() < SETTLED * echoes.width_m:
+        steps = caution * (changes + slack**2 * (pull - weights @ changes) - strays)
+        paths += steps[..., 0].T.clip(-most_m, most_m)
+        strays = (paths - layout.paths_m(images)).T[..., None]
+        if abs(steps).max() < SETTLED * echoes.width_m:
             break
         amplitudes, alone, information, pull = _measure(echoes, paths)
 
-    evidence = _evidence(echoes, abs(alone.T) ** 2, strays[..., 0].T, slack)
+    power = abs(alone.T) ** 2
+    evidence = evidence_for(echoes, power, strays[..., 0].T, slack)
     # Differences only approximate the kernel's slopes, which can make the information negative.
     sizes, axes = np.linalg.eigh(information)
     variance = (axes**2 / (sizes.clip(0) + (10 * echoes.width_m) ** -2)[:, None]).sum(axis=2)
     arrivals = map(Arrival, paths, amplitudes.T, strict=True)
-    return list(map(Fit, images, arrivals, evidence, variance.T, strict=True))
+    return list(map(Fit, images, arrivals, evidence, power, variance.T, strict=True))
 
 
 def _measure(echoes: Echoes, paths_m: Floats) -> tuple[Complexes, Complexes, Floats, Floats]:
@@ -134,6 +137,6 @@ def _measure(echoes: Echoes, paths_m: Floats) -> tuple[Complexes, Complexes, Flo
     return amplitudes[..., 0], (left[1] + amplitudes)[..., 0], information + information.mT, pull
 
 
-def _evidence(echoes: Echoes, power: Floats, strays_m: Floats, slack_m: float) -> Floats:
+def evidence_for(echoes: Echoes, power: Floats, strays_m: Floats, slack_m: float) -> Floats:
     freedom = np.log1p(2 * power * (slack_m / echoes.width_m) ** 2)
     return power - ((strays_m / slack_m) ** 2 + freedom) / 2

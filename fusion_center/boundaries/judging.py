@@ -8,7 +8,7 @@ import numpy as np
 
 from hydrofix.core.arrays import Booleans, Floats, Integers
 from hydrofix.fusion_center.boundaries.echoes import STEP, Arrival, Echoes, median, noise_power
-from hydrofix.fusion_center.boundaries.fitting import Fit, slack_m
+from hydrofix.fusion_center.boundaries.fitting import Fit, evidence_for, slack_m
 from hydrofix.fusion_center.boundaries.likelihood import running_maximum
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.shadows import is_blurred
@@ -88,6 +88,10 @@ class Judge:
         scatter = float(median(abs(shares - median(shares))))
         return bool(contrast < CLARITY ** min(7 / (len(paths_m) - 3), 1) * min(scatter, 0.27))
 
+    def merit(self, fit: Fit, left: Echoes, floors: Floats) -> float:
+        """Its typical magnitude, which a few loud channels barely raise."""
+        return math.expm1(np.log1p(self._magnitudes(fit, left, [], floors)).mean())
+
     def is_loud(self, fit: Fit) -> bool:
         """Whether its own echoes off other walls could be heard."""
         return bool(fit.arrival.magnitude > LOUD)
@@ -121,13 +125,17 @@ class Judge:
         """Over the noise, the shadows, the reverberation, and leakage from stronger arrivals."""
         paths_m = fit.arrival.paths_m
         around = left.power(paths_m + left.width_m * _AROUND)
-        noise = np.maximum(floors**2, 0.8 * noise_power(around))
+        reverberation = max(0.8 * noise_power(around), 1)
+        noise = np.maximum(floors**2, reverberation)
         for other in others:
             apart = abs(paths_m - other.paths_m) / left.width_m
             noise += (
                 np.interp(apart, self._lags, self._leakage, right=0) * abs(other.amplitudes) ** 2
             )
-        return np.sqrt(np.maximum(fit.evidence, 0) / noise)
+        # Reverberation, like noise, has a peak within any slack, so the price rises with it.
+        strays_m = paths_m - self._layout.paths_m(fit.image_m)
+        evidence = evidence_for(left, fit.power / reverberation, strays_m, self.slack_m)
+        return np.sqrt(evidence.clip(0) * reverberation / noise)
 
 
 def _leakage(heard: Heard) -> tuple[Floats, Floats]:

@@ -20,6 +20,8 @@ from hydrofix.fusion_center.boundaries.layout import Layout, across
 CERTAIN = 4
 """Beyond CERTAIN a channel's say grows only slowly, so that a few cannot outvote the rest."""
 BEAM = 200
+CONTENDING = 0.5
+"""A cell with less than this share of the likeliest one's total is not zoomed in on."""
 PROMISING = 0.92
 """The least share of its fitted magnitudes that a wall's last, smallest cell is seen to hold."""
 FINEST_HALF = 8
@@ -59,13 +61,15 @@ class Likelihood:
         return total * cells.possible
 
     def zoom(
-        self, normals: Floats, ranges_m: Floats, cells: Cells, enclosure: Enclosure, least: float
+        self, places: Integers, cells: Cells, enclosure: Enclosure, least: float
     ) -> Floats | None:
         """The image of the best wall within these cells, by halving the most promising ones.
 
         None once it is plain that no wall's magnitudes there add up to `least`.
         """
-        layout = self._layout
+        layout, (rows, columns) = self._layout, np.divmod(places, len(cells.normals))
+        normals = cells.normals[columns]
+        ranges_m: Floats = rows * cells.row_m
         row_m, turn_rad, span_m = cells.row_m, cells.turn_rad, cells.span_m
         while True:
             row_m, turn_rad, span_m = row_m / 2, turn_rad / 2, span_m / 2
@@ -82,7 +86,7 @@ class Likelihood:
                 return None
             if last:
                 return np.asarray(images_m[totals.argmax()])
-            kept = greatest(totals, BEAM)
+            kept = _greatest(totals, BEAM)
             normals, ranges_m = normals[kept], ranges_m[kept]
 
     def _best_within(self, span_m: float) -> tuple[Floats, float]:
@@ -97,7 +101,14 @@ class Likelihood:
         return best, self._echoes.step_m * 2**level
 
 
-def greatest(values: Floats, count: int) -> Integers:
+def likeliest(totals: Floats, dimensions: int) -> Integers:
+    """The places of the cells that are worth zooming in on."""
+    best = totals.max()
+    contending = np.flatnonzero(totals >= min(CONTENDING * best, best))
+    return contending[_greatest(totals.take(contending), BEAM * (dimensions - 1) ** 2)]
+
+
+def _greatest(values: Floats, count: int) -> Integers:
     """The places of up to `count` of the greatest values, in no order."""
     return np.argpartition(-values, min(count, len(values) - 1))[:count]
 

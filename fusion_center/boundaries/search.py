@@ -7,24 +7,24 @@ from itertools import compress, islice
 import numpy as np
 
 from hydrofix.core.arrays import Booleans, Floats, Integers
+from hydrofix.fusion_center.boundaries import decoys
 from hydrofix.fusion_center.boundaries.cells import ROWS, Cells
 from hydrofix.fusion_center.boundaries.cotans import COLUMNS, Grid, Peak, peaks
+from hydrofix.fusion_center.boundaries.echoes import Echoes
 from hydrofix.fusion_center.boundaries.enclosure import Enclosure
 from hydrofix.fusion_center.boundaries.fitting import Fit, fit_one, fit_together
 from hydrofix.fusion_center.boundaries.judging import Judge
 from hydrofix.fusion_center.boundaries.levels import folded, level_above
-from hydrofix.fusion_center.boundaries.likelihood import BEAM, Likelihood, greatest
+from hydrofix.fusion_center.boundaries.likelihood import Likelihood, likeliest
 from hydrofix.fusion_center.boundaries.listening import Heard
 from hydrofix.fusion_center.boundaries.shadows import Shadows
 from hydrofix.fusion_center.boundaries.tangents import best_tangent
 
-MAX_IMAGES = 24
+MAX_WALLS, MAX_IMAGES = 6, 24
 PATIENCE = 5
 """How many pieces of clutter in a row end the search."""
 FEW_RECEIVERS = 6
 RIVALS = 6
-CONTENDING = 0.5
-"""A cell with less than this share of the likeliest one's total is not zoomed in on."""
 
 
 class Search:
@@ -49,9 +49,12 @@ class Search:
         return Shadows(self._layout, self._left, self._direct)
 
     @cached_property
+    def _lit(self) -> Echoes:
+        return self._shadows.lit([fit.arrival for fit in self._fits])
+
+    @cached_property
     def _likelihood(self) -> Likelihood:
-        lit = self._shadows.lit([fit.arrival for fit in self._fits])
-        return Likelihood(self._layout, folded(lit, self._direct, self._levels))
+        return Likelihood(self._layout, folded(self._lit, self._direct, self._levels))
 
     @cached_property
     def likelihood_image(self) -> Floats:
@@ -80,7 +83,7 @@ class Search:
 
     def _take_out_images(self, proposed: list[Integers], most: int) -> list[Fit]:
         """The best first, until only noise or clutter is left. Returns those that are walls."""
-        idle = 0
+        idle, reverberation, has_moved = 0, None, self._layout.moved_m is not None
         settled: list[Fit] = []
         while len(self._fits) + len(self._levels) < most and idle < PATIENCE:
             fit = self._among_peaks() or self._among_cells(proposed)
@@ -97,12 +100,17 @@ class Search:
             is_wall = is_echo and not level and not self.judge.is_level(fit)
             self._refit([*self._enclosure.walls, *[fit] * is_wall])
             settled = self._fits.copy() if is_echo or level else settled
+            if len(self._fits) == MAX_WALLS and has_moved:
+                reverberation = self._lit
 
         unexplained = self._shadows.lit([wall.arrival for wall in self._walls]).copy()
         for fit in compress(self._fits, np.logical_not(self._are_walls)):
             floors = self._shadows.floors(fit.arrival.paths_m)
             unexplained.put_back(fit.arrival._replace(amplitudes=fit.arrival.amplitudes / floors))
         kept = self.judge.despite_clicks(self._fits, unexplained) & self._are_walls
+        if kept.any() and has_moved:
+            least = decoys.least_merit(reverberation or self._lit, self._cells, self.judge)
+            kept &= [self._merit(fit) >= least for fit in self._fits]
         # The last clutter is often a wall's own tail, and has pulled on its fit.
         walls = compress([*settled, *self._fits[len(settled) :]], kept)
         return Enclosure(self._layout, self._left, walls).without_ghosts(self._levels)
@@ -125,11 +133,8 @@ class Search:
         if self._enclosure.walls:
             reach_m = self._enclosure.reach_m(cells.normals) + cells.row_m / 2
             totals = totals * cells.within(reach_m)
-        beam = BEAM * (self._layout.dimensions - 1) ** 2
-        best = totals.max()
-        contending = np.flatnonzero(totals >= min(CONTENDING * best, best))
-        likeliest = contending[greatest(totals.take(contending), beam)]
-        fit = self._fit_among(np.unique(np.concatenate([likeliest, *proposed])))
+        best = likeliest(totals, self._layout.dimensions)
+        fit = self._fit_among(np.unique(np.concatenate([best, *proposed])))
         is_sparse = cells is self.grid and len(self._layout.receivers_m) <= FEW_RECEIVERS
         if not (fit and is_sparse and self._is_echo(fit)):
             return fit
@@ -142,13 +147,9 @@ class Search:
 
     def _fit_among(self, places: Integers) -> Fit | None:
         """None if these cells plainly hold only noise."""
-        cells = self._cells
-        rows, columns = np.divmod(places, len(cells.normals))
         # Votes that are pooled with a level's copies no longer bound an echo's own magnitudes.
         least = 0 if self._levels else self.judge.threshold
-        start_m = self._likelihood.zoom(
-            cells.normals[columns], rows * cells.row_m, cells, self._enclosure, least
-        )
+        start_m = self._likelihood.zoom(places, self._cells, self._enclosure, least)
         return None if start_m is None else fit_one(self._layout, self._left, start_m)
 
     def _level_for(self, fit: Fit) -> Fit | None:
@@ -162,6 +163,9 @@ class Search:
         stronger = [one for one in found if one.magnitude > fit.arrival.magnitude]
         floors = self._shadows.floors(fit.arrival.paths_m)
         return self.judge.is_echo(fit, self._left, [self._direct, *stronger], floors)
+
+    def _merit(self, fit: Fit) -> float:
+        return self.judge.merit(fit, self._left, self._shadows.floors(fit.arrival.paths_m))
 
     def _refit(self, known: list[Fit]) -> None:
         """Fit all the images again together, and take them and what the known walls explain out."""
@@ -177,7 +181,7 @@ class Search:
         for fit in fits:
             self._left.subtract(fit.arrival)
         self._levels, self._fits = fits[1:pinned], fits[pinned:]
-        for stale in ("_shadows", "_likelihood", "likelihood_image"):
+        for stale in ("_shadows", "_lit", "_likelihood", "likelihood_image"):
             vars(self).pop(stale, None)
         self._are_walls = np.array(
             [self._is_echo(fit) and not self.judge.is_level(fit) for fit in self._fits], bool

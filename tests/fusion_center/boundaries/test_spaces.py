@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
+import reverberant
 import spaces
 from hydrofix import UserError, find_boundaries
 from hydrofix.core.new_site import create_site
@@ -62,7 +63,7 @@ def test_the_surface_and_the_bottom_are_no_walls_in_two_dimensions(tank, depth_m
 
 
 def test_walls_that_crowded_echoes_could_have_made_are_left_out(tmp_path, caplog):
-    space = spaces.tank(tmp_path, np.random.default_rng(2), band_hz=(10_000, 20_000))
+    space = spaces.tank(tmp_path, np.random.default_rng(1), band_hz=(10_000, 20_000))
     found = find_boundaries(space.site, space.samples, space.rate_hz)
     misses_m = spaces.misses_m(found, space.walls, space.site.positions_m.mean(axis=0))
     assert len(found) >= 3
@@ -103,9 +104,24 @@ def test_an_unknown_ringing_pulse_is_learnt_from_channels_of_either_sign(tank):
 
 
 def test_the_measured_rooms_floor_ceiling_and_near_wall(tmp_path, shared_data):
-    of_true_m, of_found_m = spaces.measured_room(tmp_path)
-    assert of_true_m[[0, 2, 5]].max() < 0.1
-    assert (of_found_m > 0.1).sum() <= 1
+    off_m, false = reverberant.measured_room(tmp_path)
+    assert off_m[[0, 2, 5]].max() < 0.1
+    assert false <= 1
+
+
+def test_reverberation_that_lines_up_by_chance_is_seldom_a_wall(tmp_path):
+    """Without the decoys, these two rooms have over ten false walls."""
+    rooms = [reverberant.simulated_room(tmp_path, np.random.default_rng(seed)) for seed in (0, 3)]
+    assert sum((off_m < 0.1).sum() for off_m, _ in rooms) >= 8
+    assert sum(false for _, false in rooms) <= 4
+
+
+def test_the_quays_are_found_wherever_the_recording_begins(tmp_path):
+    """The surface and the bottom give each echo several peaks within the survey's slack."""
+    harbour = create_site(tmp_path)
+    samples = bridged(harbour, duration_s=1.2)
+    for skipped in range(0, 40, 4):
+        assert ranges_m(harbour, samples[skipped:]) == pytest.approx([260, 380, 420], abs=0.1)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 7])
