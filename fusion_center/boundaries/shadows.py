@@ -56,7 +56,7 @@ class Shadows:
         if not self.apply:
             return np.ones(len(paths_m))
         floors = np.maximum(self._floors, self._around(found)) if found else self._floors
-        return floors[np.arange(len(paths_m)), self._blocks(paths_m)]
+        return np.asarray(floors[np.arange(len(paths_m)), self._blocks(paths_m)])
 
     def lit(self, found: Sequence[Arrival] = ()) -> Echoes:
         """The echoes, with each shadow scaled down to noise, and those of these arrivals too."""
