@@ -9,7 +9,7 @@ demo: .venv/installed
 	@$(BIN)/hydrofix demo $(ARGS)
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 5 --dist loadgroup $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
 from hydrofix.core.files import replacing
+from hydrofix.models.muon import Muon
 
 Batches = Callable[[int], Iterator[list[Tensor]]]
 """Makes the data for a run that starts, or resumes, at a given update."""
@@ -134,4 +135,4 @@ def _optimisers(network: torch.nn.Module) -> list[torch.optim.Optimizer]:
     adam = torch.optim.AdamW(rest, weight_decay=0)
     if not large:
         return [adam]
-    return [torch.optim.Muon(large, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"), adam]
+    return [Muon(large, weight_decay=0.02), adam]

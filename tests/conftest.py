@@ -17,7 +17,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Networks mostly wait, and need the processor at once when they do not. So they run in two queues,
-# and all else runs in two more that give way to them.
+# and all else runs in three more that give way to them.
 QUEUES = {
     "rig": ("scenarios", "real_audio", "field", "demo", "installs"),
     "live": ("api", "console", "live", "outputs", "pings"),
@@ -27,7 +27,7 @@ QUEUES = {
 def queue_of(item):
     folder, name = item.path.parent.name, item.path.stem.removeprefix("test_")
     if folder != "commands":
-        return "models" if folder in ("models", "benchmarks", "core") else "rest"
+        return "models" if folder == "models" else "parts"
     return next((queue for queue, names in QUEUES.items() if name in names), "rest")
 
 

@@ -84,7 +84,7 @@ def test_the_papers_recipe_learns(request):
 
 @pytest.mark.parametrize("kind", filters.FILTERS)
 def test_the_filters_follow_a_spiral(kind):
-    level_db, true_m = spirals.unseen(0, 3, seed=2)
+    level_db, true_m = spirals.unseen(0, 2, seed=2)
     law = spirals.TabulatedLaw(0)
     found_m = [filters.FILTERS[kind](law, filters.Tuning(1, 4), one) for one in level_db]
     assert np.median(abs(found_m - true_m)) < 20

@@ -8,6 +8,7 @@ from hydrofix.core.new_site import create_site
 from hydrofix.fusion_center.center import Center
 from hydrofix.fusion_center.tracking.model import Model, load_model
 from hydrofix.models.fitting import Checkpoint, fit
+from hydrofix.models.muon import Muon
 from hydrofix.models.tracker.export import export, load_weights
 from hydrofix.models.tracker.learning import loss_of
 from hydrofix.models.tracker.network import Setting, TrackerNetwork
@@ -81,6 +82,21 @@ def test_training_stops_early_only_when_the_unseen_loss_stalls(tmp_path, change,
     checkpoint = Checkpoint(tmp_path / "checkpoint", "")
     arguments = lambda _: iter(list, None), lambda: network.bias.sum(), 1200, checkpoint
     assert fit(network, *arguments, lambda *_: None, lambda: next(losses)) == updates
+
+
+@pytest.mark.parametrize("shape", [(32, 80), (80, 32)])
+def test_muon_moves_a_matrix_as_torchs_own_does(shape):
+    def moved(kind):
+        torch.manual_seed(0)
+        matrix = torch.zeros(shape, requires_grad=True)
+        optimiser = kind([matrix], lr=0.1, weight_decay=1, adjust_lr_fn="match_rms_adamw")
+        for _ in range(4):
+            matrix.grad = torch.randn(shape)
+            optimiser.step()
+        return matrix.detach()
+
+    expected = moved(torch.optim.Muon)
+    assert (moved(Muon) - expected).norm() < 0.03 * expected.norm()
 
 
 def test_onnx_steps_give_what_torch_gives_for_the_whole_sequence(harbour, tmp_path):
