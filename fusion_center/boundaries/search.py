@@ -85,6 +85,7 @@ class Search:
         """The best first, until only noise or clutter is left. Returns those that are walls."""
         idle, reverberation, has_moved = 0, None, self._layout.moved_m is not None
         settled: list[Fit] = []
+        were_walls = self._are_walls
         while len(self._fits) + len(self._levels) < most and idle < PATIENCE:
             fit = self._among_peaks() or self._among_cells(proposed)
             if fit is None:
@@ -99,10 +100,13 @@ class Search:
             (self._levels if level else self._fits).append(level or fit)
             is_wall = is_echo and not level and not self.judge.is_level(fit)
             self._refit([*self._enclosure.walls, *[fit] * is_wall])
-            settled = self._fits.copy() if is_echo or level else settled
+            if is_echo or level:
+                settled, were_walls = self._fits.copy(), self._are_walls
             if len(self._fits) == MAX_WALLS and has_moved:
                 reverberation = self._lit
 
+        # The last clutter is often a wall's own tail, and has pulled on its fit and its verdict.
+        self._are_walls[: len(settled)] |= were_walls
         unexplained = self._shadows.lit([wall.arrival for wall in self._walls]).copy()
         for fit in compress(self._fits, np.logical_not(self._are_walls)):
             floors = self._shadows.floors(fit.arrival.paths_m)
@@ -111,7 +115,6 @@ class Search:
         if kept.any() and has_moved:
             least = decoys.least_merit(reverberation or self._lit, self._cells, self.judge)
             kept &= [self._merit(fit) >= least for fit in self._fits]
-        # The last clutter is often a wall's own tail, and has pulled on its fit.
         walls = compress([*settled, *self._fits[len(settled) :]], kept)
         return Enclosure(self._layout, self._left, walls).without_ghosts(self._levels)
 
