@@ -29,6 +29,7 @@ bench: .venv/installed-dev .venv/acoular/installed
 	done
 
 accuracy: .venv/installed-dev
+	$(BIN)/pytest -m slow
 	$(BIN)/python benchmarks/tracking/harbour.py --peers
 	$(BIN)/python benchmarks/tracking/robustness.py
 	$(BIN)/python benchmarks/tracking/spirals.py

@@ -77,7 +77,7 @@ def test_the_committed_sites_track_unseen_spirals(theta):
 def test_the_papers_recipe_learns(request):
     request.addfinalizer(lambda: torch.set_flush_denormal(False))
     features, position_m = dataset.paper_set(0, 10, "covariance", repeats=5)
-    trained = recipe.train(features, position_m, 32, recipe.Budget(steps=600, batch=32))
+    trained = recipe.train(features, position_m, 32, recipe.Budget(steps=300, batch=32))
     assert features.shape == (100, 5, 50, 110)
     assert trained.validation_mae_m < 0.6 * abs(position_m[90:]).mean() * 2 / 3
 

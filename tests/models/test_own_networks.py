@@ -38,6 +38,7 @@ def counter(path, nodes=10, position="position_m", size=2):
     return export(path, step, outputs, levels_db=torch.zeros(nodes, 7), state=torch.zeros(1))
 
 
+@pytest.mark.slow
 def test_the_gru_of_the_docs_tracks(site, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
     (program,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "GRU" in code)

@@ -57,6 +57,7 @@ def test_the_map_finds_the_law_the_shadow_the_gains_and_the_silence(nodes_m):
     assert math.dist(level_map.nodes_m[4], (0, 0)) < 15
 
 
+@pytest.mark.slow
 def test_nodes_of_unknown_position_are_learnt_from_a_table_and_a_gpx(unplaced, tmp_path):
     frame, files = LocalFrame(-33.9, 18.4), {}
     for seed, rows in enumerate((1500, 300)):
@@ -148,6 +149,7 @@ def test_a_survey_that_cannot_teach_is_refused(unplaced, tmp_path, rows, silent,
         TrainingSet(unplaced, table)
 
 
+@pytest.mark.slow
 def test_the_hall_is_tracked_better_than_by_knn_after_a_short_training(shared_data, tmp_path):
     hall = shared_data / "hall"
     site = create_site(tmp_path, nodes_file=hall / "nodes.csv")
