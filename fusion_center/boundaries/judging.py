@@ -132,9 +132,11 @@ class Judge:
             noise += (
                 np.interp(apart, self._lags, self._leakage, right=0) * abs(other.amplitudes) ** 2
             )
+        evidence = fit.evidence
         # Reverberation, like noise, has a peak within any slack, so the price rises with it.
-        strays_m = paths_m - self._layout.paths_m(fit.image_m)
-        evidence = evidence_for(left, fit.power / reverberation, strays_m, self.slack_m)
+        if reverberation > 1:
+            strays_m = paths_m - self._layout.paths_m(fit.image_m)
+            evidence = evidence_for(left, fit.power / reverberation, strays_m, self.slack_m)
         return np.sqrt(evidence.clip(0) * reverberation / noise)
 
 

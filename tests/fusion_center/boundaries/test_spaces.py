@@ -110,7 +110,7 @@ def test_the_measured_rooms_floor_ceiling_and_near_wall(tmp_path, shared_data):
 
 
 def test_reverberation_that_lines_up_by_chance_is_seldom_a_wall(tmp_path):
-    """Without the decoys, these two rooms have over ten false walls."""
+    """Without the decoys, these two rooms have seven false walls."""
     rooms = [reverberant.simulated_room(tmp_path, np.random.default_rng(seed)) for seed in (0, 3)]
     assert sum((off_m < 0.1).sum() for off_m, _ in rooms) >= 8
     assert sum(false for _, false in rooms) <= 4
